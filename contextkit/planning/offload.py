@@ -1,9 +1,9 @@
 """Which results may become stubs, and whether doing so now is worth the cache that it breaks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from contextkit.history.actions import same_file
+from contextkit.history.actions import Action, same_file
 from contextkit.history.events import Event
 from contextkit.history.messages import Block, Media
 from contextkit.history.steps import Exchange, Step
@@ -39,26 +39,21 @@ def eligible(draft: Draft, steps: Sequence[Step]) -> list[Candidate]:
         for exchange in step.exchanges
         if exchange.result and exchange.result.tokens >= offload.threshold_tokens
     ]
+    being_edited = [change.path for action in _actions(replies[-IN_USE_REPLIES:]) for change in action.changes]
     return [
         candidate
         for exchange in large
-        if exchange.call.name not in offload.protect_tools
+        if exchange.call.name not in offload.protect_tools and not _shows_any(exchange, being_edited)
         for candidate in _parts(draft, exchange)
-        if not _in_use(exchange, replies[-IN_USE_REPLIES:])
     ]
 
 
 def at_rest(candidates: Sequence[Candidate], steps: Sequence[Step]) -> list[Candidate]:
     """Without the files opened lately: edits quote a file many steps after it was read, so these wait for need."""
-    actions = [exchange.action for step in steps[-OPEN_FILE_STEPS:] for exchange in step.exchanges]
-    paths = [text.path for action in actions for text in action.shown]
-    paths += [change.path for action in actions for change in action.changes]
-    names = {path.rpartition("/")[2] for path in paths}
-    return [
-        each
-        for each in candidates
-        if not any(text.path.rpartition("/")[2] in names for text in each.exchange.action.shown)
-    ]
+    actions = _actions(steps[-OPEN_FILE_STEPS:])
+    opened = {text.path for action in actions for text in action.shown}
+    opened |= {change.path for action in actions for change in action.changes}
+    return [each for each in candidates if not _shows_any(each.exchange, opened)]
 
 
 def stubbed(draft: Draft, candidates: Sequence[Candidate]) -> Draft:
@@ -100,19 +95,17 @@ def _parts(draft: Draft, exchange: Exchange) -> Iterator[Candidate]:
     result, at = exchange.result, exchange.result_at
     if result is None or at is None or result.sealed:
         return
-    edits = draft.view.edits.get(at, {})
     for item in result.items:
-        if edits.get(item.id, "").startswith("<offloaded "):
-            continue
-        if (saving := draft.shown_tokens(at, item) - STUB_TOKENS) > 0:
+        if (saving := draft.shown_tokens(at, item) - STUB_TOKENS) > 0:  # never so for what is a stub already
             yield Candidate(exchange, at, item, saving)
 
 
-def _in_use(exchange: Exchange, recent: Sequence[Step]) -> bool:
-    """It shows a file that the agent is editing right now."""
-    paths = [text.path for text in exchange.action.shown]
-    edited = [change.path for step in recent for each in step.exchanges for change in each.action.changes]
-    return any(same_file(path, other) for path in paths for other in edited)
+def _actions(steps: Sequence[Step]) -> list[Action]:
+    return [exchange.action for step in steps for exchange in step.exchanges]
+
+
+def _shows_any(exchange: Exchange, paths: Collection[str]) -> bool:
+    return any(same_file(text.path, path) for text in exchange.action.shown for path in paths)
 
 
 def _stub(draft: Draft, candidate: Candidate) -> str:
