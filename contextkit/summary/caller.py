@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from contextkit.errors import ContextkitError, InputError
+from contextkit.errors import ContextkitError
 from contextkit.history.messages import Json
 from contextkit.wire.structured import Completion, completion_of, endpoint_of, request_for
 
@@ -24,11 +24,6 @@ class Caller:
     def __init__(self, summarizer: Any, conversation_format: str) -> None:
         self._summarizer = summarizer
         self._endpoint = endpoint_of(summarizer, conversation_format)
-        if not self._endpoint and not callable(summarizer):
-            raise InputError(
-                f"summarizer is a {type(summarizer).__name__}. "
-                "Pass an Anthropic or OpenAI client, or a function from a prompt to the model's reply."
-            )
 
     @property
     def is_sdk_client(self) -> bool:

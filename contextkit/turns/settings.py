@@ -15,6 +15,7 @@ from contextkit.policy import Policy
 from contextkit.store.redaction import redactor
 from contextkit.summary import Templates
 from contextkit.wire import Format
+from contextkit.wire.structured import endpoint_of
 from contextkit.wire.tokens import counter
 
 BeforeRewrite = Callable[[Event], str | bool | None]
@@ -43,9 +44,10 @@ class Settings:
             raise InputError(f"window is a number of tokens, such as 200_000, not {self.window!r}.")
         require_text("namespace", self.namespace)
         require_text("conversation", self.conversation, optional=True)
-        if isinstance(self.summarizer, str):
+        if not (self.summarizer is None or callable(self.summarizer) or endpoint_of(self.summarizer, self.format.name)):
             raise InputError(
-                "summarizer is an SDK client or a function, not a str. "
+                "summarizer is an Anthropic or OpenAI client, or a function from a prompt to the model's reply, "
+                f"not a {type(self.summarizer).__name__}. "
                 "To choose its model, set compaction.summarizer.model in the policy."
             )
         for name, hook in (("before_rewrite", self.before_rewrite), ("after_rewrite", self.after_rewrite)):

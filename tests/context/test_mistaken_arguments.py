@@ -19,6 +19,7 @@ async def coroutine_hook(event):
         ("conversation", uuid.UUID(int=7)),
         ("policy", {"offload": {"delay_turns": 1}}),
         ("summarizer", "gpt-5"),
+        ("summarizer", {"model": "gpt-5"}),
         ("before_rewrite", coroutine_hook),
         ("after_rewrite", "print"),
     ],
