@@ -68,7 +68,7 @@ def _erase(backend: Backend, namespace: str, wanted: str, dry_run: bool) -> None
         if len(ids) != 1:
             raise InputError(
                 f"No single conversation in the namespace {namespace!r} has the name or id {wanted!r}. "
-                f"`contextkit inspect` lists them; an id needs at least {MIN_ID_DIGITS} digits."
+                f"`contextkit inspect --list` shows them; an id needs at least {MIN_ID_DIGITS} digits."
             )
     if not dry_run:
         cleanup.erase(backend, namespace, ids)

@@ -29,7 +29,9 @@ Reference = Annotated[str, typer.Argument(help="The memory's id, or its wording.
 def add(
     text: Annotated[str, typer.Argument(help="What to remember. - reads standard input.", show_default=False)] = "",
     about: Annotated[str, typer.Option(help="Who or what it is about.")] = "",
-    kind: Literal["fact", "decision", "preference", "procedure", "pitfall"] = "fact",
+    kind: Annotated[
+        Literal["fact", "decision", "preference", "procedure", "pitfall"], typer.Option(help="What sort of memory.")
+    ] = "fact",
     tag: Annotated[list[str] | None, typer.Option(help="May be repeated.")] = None,
     confidence: Annotated[float, typer.Option(help="From 0 to 1.")] = 1,
     cite: Annotated[list[str] | None, typer.Option(help="A file whose change should flag this memory.")] = None,

@@ -8,14 +8,17 @@ from typing import Annotated
 import typer
 from ruamel.yaml import YAML
 
-from contextkit.cli.common import PolicyOption, RootOption
+from contextkit.cli.common import RootOption
 from contextkit.errors import PolicyError
 from contextkit.policy import Policy, resolve_policy
 from contextkit.policy.loading import PROJECT_FILE, bundled_names, bundled_text
 
 app = typer.Typer(help="Write, check and explain a policy file.", no_args_is_help=True)
 
-FileArgument = Annotated[str | None, typer.Argument(help="The same as --policy.", show_default=False)]
+FileArgument = Annotated[
+    str | None,
+    typer.Argument(help="A policy file or bundled name. Otherwise the project's contextkit.yaml.", show_default=False),
+]
 
 
 @app.command()
@@ -38,18 +41,18 @@ def init(
 
 
 @app.command()
-def check(file: FileArgument = None, policy: PolicyOption = None, root: RootOption = Path()) -> None:
+def check(file: FileArgument = None, root: RootOption = Path()) -> None:
     """Report every mistake in a policy, with its line."""
-    source = file or policy or str(root / PROJECT_FILE)
+    source = file or str(root / PROJECT_FILE)
     loaded = resolve_policy(source, root)
     loaded.inside(root, loaded.offload.store)
     print(f"{source} is valid.")
 
 
 @app.command()
-def show(file: FileArgument = None, policy: PolicyOption = None, root: RootOption = Path()) -> None:
+def show(file: FileArgument = None, root: RootOption = Path()) -> None:
     """Print the policy in force, with every default filled in."""
-    values = resolve_policy(file or policy, root).model_dump(mode="json")
+    values = resolve_policy(file, root).model_dump(mode="json")
     if values["storage"]["url"]:
         values["storage"]["url"] = "postgresql://(hidden, since it may hold a password)"
     YAML().dump(values, sys.stdout)

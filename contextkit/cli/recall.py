@@ -23,7 +23,6 @@ LOOKS_LIKE_ID = re.compile(r"[0-9a-fA-F]{10,64}")
 
 def recall(
     what: Annotated[list[str] | None, typer.Argument(help="An id to read, or words to search for.")] = None,
-    id: Annotated[str | None, typer.Option(help="Read this item.")] = None,
     query: Annotated[str | None, typer.Option(help="Search for this, even if it looks like an id.")] = None,
     pattern: Annotated[str | None, typer.Option(help="Show only what matches this RE2 expression.")] = None,
     offset: Annotated[int, typer.Option(min=0, help="The character to start from.")] = 0,
@@ -35,12 +34,11 @@ def recall(
 ) -> None:
     """Run the model's recall tool from a shell. With no arguments, list what there is."""
     words = " ".join(what or [])
-    if LOOKS_LIKE_ID.fullmatch(words) and not id:
-        id = words
-    elif words and query:
-        raise InputError("Give the words to search for once: as arguments or as --query.")
-    else:
-        query = query or words
+    id = words if LOOKS_LIKE_ID.fullmatch(words) else None
+    if words and not id:
+        if query:
+            raise InputError("Give the words to search for once: as arguments or as --query.")
+        query = words
     loaded = resolve_policy(policy, root)
     store = open_store(loaded, root, namespace, create=False)
     # The tool answers a bad id with advice; a script needs it to fail.
