@@ -41,7 +41,7 @@ class IndexFile:
                 if not path.exists():
                     path.parent.mkdir(parents=True, exist_ok=True)
                     path.touch(mode=0o600)
-        self._database = database = Sqlite(path)
+        self._database = database = Sqlite(path, "index")
         if not self._table_names():
             self._create(recipe, dimension)
         if "index_format" not in self._table_names():

@@ -13,6 +13,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Literal
 from weakref import WeakSet, finalize
 
 from contextkit.errors import StoreError
@@ -23,11 +24,9 @@ BUSY_SECONDS = 30
 MAX_OPEN_FILES = 32
 SHORT_LIST = 8
 
-_DAMAGED = "The file is damaged. Move it away; each conversation is stored again from its history at its next turn."
-_FIXES = {
-    sqlite3.SQLITE_BUSY: f"Another process has been writing to it for {BUSY_SECONDS} seconds.",
-    sqlite3.SQLITE_CORRUPT: _DAMAGED,
-    sqlite3.SQLITE_NOTADB: _DAMAGED,
+_REBUILDING = {
+    "store": "Move it away; each conversation is stored again from its history at its next turn.",
+    "index": "Restore it from a backup, or move it away and add its texts again.",
 }
 
 _on_disk: WeakSet["Sqlite"] = WeakSet()
@@ -37,10 +36,11 @@ _on_disk_lock = threading.Lock()
 class Sqlite(Database):
     dialect = "sqlite"
 
-    def __init__(self, path: Path | None = None) -> None:
+    def __init__(self, path: Path | None = None, kind: Literal["store", "index"] = "store") -> None:
         """Without a path it lives in memory."""
         self.name = str(path or ":memory:")
         self._path = path
+        self._kind = kind
         self._inode = _inode_of(path)
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
@@ -150,8 +150,14 @@ class Sqlite(Database):
             self._connection = None
 
     def _failure(self, error: sqlite3.Error) -> StoreError:
-        fix = _FIXES.get(_code_of(error), "Check that disk's space and permissions.")
-        return StoreError(f"Cannot use the store at {self.name}: {error}. {fix}")
+        match _code_of(error):
+            case sqlite3.SQLITE_BUSY:
+                fix = f"Another process has been writing to it for {BUSY_SECONDS} seconds."
+            case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+                fix = f"The file is damaged. {_REBUILDING[self._kind]}"
+            case _:
+                fix = "Check that disk's space and permissions."
+        return StoreError(f"Cannot use the {self._kind} at {self.name}: {error}. {fix}")
 
 
 def _inode_of(path: Path | None) -> int | None:

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from contextkit import Index
 from contextkit.errors import PolicyError, StoreError
 from contextkit.history.messages import Block
 from contextkit.policy import Policy
@@ -61,9 +62,18 @@ def test_a_file_that_is_no_database_is_named_and_kept(tmp_path):
     path = tmp_path / ".agent/artifacts/contextkit.db"
     path.parent.mkdir(parents=True)
     path.write_text("not a database " * 100)
-    with pytest.raises(StoreError, match=r"contextkit\.db.*damaged"):
+    with pytest.raises(StoreError, match=r"the store at .*contextkit\.db.*damaged.*stored again from its history"):
         open_store(Policy(), tmp_path, "default")
     assert path.read_text() == "not a database " * 100
+
+
+def test_a_damaged_index_does_not_promise_to_mend_itself(tmp_path):
+    path = tmp_path / "texts.db"
+    Index(path).add(ITEM.text)
+    path.write_bytes(damaged := path.read_bytes()[:3000])
+    with pytest.raises(StoreError, match=r"the index at .*texts\.db.*damaged.*add its texts again"):
+        Index(path).search("worker")
+    assert path.read_bytes() == damaged
 
 
 def test_a_store_deleted_while_in_use_is_made_anew(tmp_path):
