@@ -25,7 +25,7 @@ SOURCE_CHARS = 48
 
 def inspect(
     text: Annotated[str | None, typer.Argument(help="Say what became of this string or id.")] = None,
-    message: Annotated[int | None, typer.Option(help="Say what became of this message, counted from 0.")] = None,
+    message: Annotated[int | None, typer.Option(help="Say what became of the message at this index.")] = None,
     summary: Annotated[bool, typer.Option("--summary", help="Print the summary and notes that the model has.")] = False,
     turn: Annotated[int | None, typer.Option(min=1, help="Look at this turn instead of the latest.")] = None,
     conversation: Annotated[str | None, typer.Option(help="A name or id. Otherwise the one used last.")] = None,
@@ -83,7 +83,7 @@ def _window(row: ConversationRow, found: Inspection) -> Json:
     return {
         "conversation": _described(row),
         "turn": len(found.turns),
-        "messages": found.now.depth,
+        "messages": found.messages,
         "tokens": found.now.answer.tokens,
         "reported_tokens": found.now.answer.reported,
         "makeup": dict(found.makeup().most_common()),

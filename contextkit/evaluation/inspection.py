@@ -35,6 +35,7 @@ class Fate:
     """Where one text or image stands now, and what put it there."""
 
     message: int
+    """Its index in the caller's history."""
     id: str
     source: str
     tokens: int
@@ -68,14 +69,21 @@ class Inspection:
             )
         self.turns = self.turns[:turn]
         self.now = self.turns[-1]
+        self._first = self.now.answer.system_messages
+        self.messages = self._first + self.now.depth
         self._steps = [step for step in stored.steps(store, row.id, count) if step.start < self.now.depth]
         self.shown = Layout(format_named(row.format), count).messages(self._steps, self.now.view)
         self._texts: dict[str, str] = {}
         self.fates = list(self._fates())
 
     def of_message(self, index: int) -> list[Fate]:
-        if not 0 <= index < self.now.depth:
-            raise InputError(f"There is no message {index}. They are numbered 0 to {self.now.depth - 1}.")
+        if not 0 <= index < self.messages:
+            raise InputError(f"There is no message {index}. They are numbered 0 to {self.messages - 1}.")
+        if index < self._first:
+            raise InputError(
+                f"Message {index} is system text, which is always sent whole and is not stored. "
+                f"The first stored message is {self._first}."
+            )
         return [fate for fate in self.fates if fate.message == index]
 
     def of_text(self, text: str) -> list[Fate]:
@@ -120,7 +128,8 @@ class Inspection:
             for at, message in step.numbered():
                 for item, source in _parts(step, message):
                     self._texts[item.id] = item.text if isinstance(item, Block) else ""
-                    yield Fate(at, item.id, source, item.tokens, *self._history_of(at, item.id, source == "user"))
+                    history = self._history_of(at, item.id, source == "user")
+                    yield Fate(self._first + at, item.id, source, item.tokens, *history)
 
     def _history_of(self, at: int, id: str, is_words: bool) -> tuple[State, int | None, str | None, str | None]:
         """Its state, and the turn, event and rule by which it came to be so."""

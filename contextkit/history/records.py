@@ -27,6 +27,8 @@ class Answer:
     events: str = "[]"
     reported: int | None = None
     """Its size as the provider reported it."""
+    system_messages: int = 0
+    """How many opened the caller's history. The log's indexes leave them out; those shown to a user count them."""
 
 
 @dataclass(frozen=True)

@@ -71,7 +71,8 @@ class Answers:
             text = dump_view(view)
             key = digest_of(text)[:KEY_DIGITS]
             store.save(self._log.conversation, f"view:{key}", text)
-        winner = store.log.record(self._log.conversation, Answer(branch.head, str(setup), key, at, tokens, events))
+        answer = Answer(branch.head, str(setup), key, at, tokens, events, system_messages=self._log.system_messages)
+        winner = store.log.record(self._log.conversation, answer)
         return Answered(winner, len(branch), view) if winner.view == key else self._with_view(winner, len(branch))
 
     def _at_head(self, setup: Setup) -> Answered | None:

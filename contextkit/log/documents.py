@@ -6,21 +6,22 @@ from weakref import WeakKeyDictionary
 from contextkit.history.steps import Step
 from contextkit.retrieval.recall import Document
 
-_by_step: WeakKeyDictionary[Step, list[Document]] = WeakKeyDictionary()
+_by_step: WeakKeyDictionary[Step, tuple[int, list[Document]]] = WeakKeyDictionary()
 
 
-def documents_of(steps: Iterable[Step]) -> list[Document]:
+def documents_of(steps: Iterable[Step], system_messages: int = 0) -> list[Document]:
+    """Positions are shown to people, so they count the system messages that open the caller's history."""
     documents: list[Document] = []
     for step in steps:
-        if (own := _by_step.get(step)) is None:
-            own = _by_step[step] = _documents(step)
-        documents += own
+        if (own := _by_step.get(step)) is None or own[0] != system_messages:
+            own = _by_step[step] = system_messages, _documents(step, system_messages)
+        documents += own[1]
     return documents
 
 
-def _documents(step: Step) -> list[Document]:
+def _documents(step: Step, offset: int) -> list[Document]:
     documents = [
-        Document(block, message.role, message.role, at)
+        Document(block, message.role, message.role, offset + at)
         for at, message in step.numbered()
         for block in (*message.prose, *message.opaque)
     ]
@@ -30,10 +31,11 @@ def _documents(step: Step) -> list[Document]:
         if exchange.action.kind == "recall":  # its reply only repeats what is here already
             continue
         label = exchange.action.label
-        documents.append(Document(exchange.call.block, f"arguments of {label}", "assistant", step.start))
+        documents.append(Document(exchange.call.block, f"arguments of {label}", "assistant", offset + step.start))
         if exchange.result and exchange.result_at is not None:
-            documents += [Document(block, label, "tool", exchange.result_at) for block in exchange.result.blocks]
+            at = offset + exchange.result_at
+            documents += [Document(block, label, "tool", at) for block in exchange.result.blocks]
     for at, message in step.numbered():
         strays = (block for result in message.results if result not in answered for block in result.blocks)
-        documents += [Document(block, "tool result", "tool", at) for block in strays]
+        documents += [Document(block, "tool result", "tool", offset + at) for block in strays]
     return [document for document in documents if document.block.text]

@@ -31,6 +31,8 @@ class Log:
         self._root = link(store.namespace, format.name, json.dumps(name))
         self.given = Given(self._root, format, count, redact)
         self.branch = Branch(self._root, format, count)
+        self.system_messages = 0
+        """How many open the caller's history. They are no part of the branch."""
         self.trims = 0
         """How often the host has cut the start off its own history."""
         self.amended: str | None = None
@@ -50,6 +52,7 @@ class Log:
         head, length, conversation = self.branch.head, len(self.branch), self.conversation
         parent, last = self.branch.chain.keys[max(length - 1, 0)], self.branch.messages[-1:]
         same = self.given.update(natives, offset)
+        self.system_messages = offset
         self.branch.refresh(self.given.remarked)
         position, depth = self._resolved if self._resolved[0] <= same else (0, 0)
         self._resolved = (0, 0)  # should the store fail below, the next turn starts over

@@ -52,7 +52,8 @@ def documents(store: Store, conversation: str, count: Count) -> list[Document]:
     if row is None:
         return []
     earlier = trimmed_documents(store, conversation, format_named(row.format), count)
-    return [*earlier, *documents_of(steps(store, conversation, count))]
+    answers = store.log.answers([row.head])
+    return [*earlier, *documents_of(steps(store, conversation, count), answers[-1].system_messages if answers else 0)]
 
 
 def trimmed_documents(store: Store, conversation: str, format: Format, count: Count) -> list[Document]:

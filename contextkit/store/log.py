@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from contextkit.history.records import Answer, Mark, Node
 from contextkit.store.database import Database, Row, pack, unpack
 
+ANSWER_COLUMNS = "node, setup, view, at, tokens, events, reported, system_messages"
+
 _CONVERSATIONS = "SELECT conversation, name, format, head, started, at FROM conversations WHERE namespace = ?"
-_ANSWERS = "SELECT node, setup, view, at, tokens, events, reported FROM answers WHERE namespace = ?"
+_ANSWERS = f"SELECT {ANSWER_COLUMNS} FROM answers WHERE namespace = ?"
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,10 @@ class Log:
     def record(self, conversation: str, answer: Answer) -> Answer:
         """The first answer for a node and setup wins, and is returned."""
         won = self._database.run(
-            "INSERT INTO answers (namespace, conversation, node, setup, view, at, tokens, events, reported)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            f"INSERT INTO answers (namespace, conversation, {ANSWER_COLUMNS})"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(self._scope, conversation, answer.node, answer.setup, pack(answer.view)),
-            *(answer.at, answer.tokens, pack(answer.events), answer.reported),
+            *(answer.at, answer.tokens, pack(answer.events), answer.reported, answer.system_messages),
         )
         return answer if won else self._answers("node = ? AND setup = ?", answer.node, answer.setup)[0]
 
@@ -111,8 +113,8 @@ class Log:
     def _answers(self, condition: str, *parameters: object) -> list[Answer]:
         rows = self._database.rows(f"{_ANSWERS} AND {condition} ORDER BY serial", self._scope, *parameters)
         return [
-            Answer(node, setup, unpack(view), at, tokens, unpack(events), reported)
-            for node, setup, view, at, tokens, events, reported in rows
+            Answer(node, setup, unpack(view), at, tokens, unpack(events), *counts)
+            for node, setup, view, at, tokens, events, *counts in rows
         ]
 
 

@@ -39,7 +39,7 @@ CREATE TABLE aliases (
 CREATE TABLE answers (
     serial {serial}, namespace {key} NOT NULL, conversation {key} NOT NULL,
     node {key} NOT NULL, setup {key} NOT NULL, view {bytes} NOT NULL, at DOUBLE PRECISION NOT NULL,
-    tokens BIGINT NOT NULL, events {bytes} NOT NULL, reported BIGINT,
+    tokens BIGINT NOT NULL, events {bytes} NOT NULL, reported BIGINT, system_messages INTEGER NOT NULL,
     UNIQUE (namespace, node, setup));
 CREATE TABLE marks (
     serial {serial}, namespace {key} NOT NULL, conversation {key} NOT NULL,

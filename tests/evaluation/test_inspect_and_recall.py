@@ -40,11 +40,28 @@ def test_the_window_is_accounted_for(root):
 
 
 def test_a_message_is_followed_from_whole_to_stub_to_out_of_view(root):
-    fates = [inspected(root, "--message", 2, "--turn", turn)["items"][0] for turn in (2, 4, 63)]
+    fates = [inspected(root, "--message", 3, "--turn", turn)["items"][0] for turn in (2, 4, 63)]
     assert [fate["state"] for fate in fates] == ["whole", "stub", "out of view"]
     assert fates[1]["rule"].startswith("offload.")
     assert fates[2]["rule"].startswith("compaction.trigger")
-    assert inspected(root, "--message", 2, "--turn", fates[2]["turn"] - 1)["items"][0]["state"] == "stub"
+    assert inspected(root, "--message", 3, "--turn", fates[2]["turn"] - 1)["items"][0]["state"] == "stub"
+
+
+@pytest.mark.parametrize("system_messages", [0, 1, 3])
+def test_a_message_has_one_number_everywhere(tmp_path, system_messages):
+    history = [*[HISTORY[0]] * system_messages, *HISTORY[1:12]]
+    before, output_at = len(history) - 2, history.index(HISTORY[3])
+    context = Context("chat", root=tmp_path, window=100_000)
+    context.compact(before=before)
+    (event,) = (each for each in context.assemble({"messages": history}).events if each.kind == "compacted")
+    assert event.messages == range(system_messages, before)
+
+    window = inspected(tmp_path)
+    assert window["messages"] == len(history)
+    assert {item["message"] for item in window["items"] if item["state"] == "whole"} >= {before, before + 1}
+    assert max(item["message"] for item in window["items"] if item["state"] == "out of view") == event.messages[-1]
+    assert [item["id"] for item in inspected(tmp_path, "--message", output_at)["items"]] == [FIRST_ID]
+    assert f"(message {output_at})" in run("recall", "--pattern", "handler_0_150", "--root", tmp_path)[1]
 
 
 def test_a_string_leads_to_the_command_that_gets_it_back(root):
@@ -79,6 +96,7 @@ def test_recall_finds_by_query_and_pattern_and_shows_only_text(root, arguments):
         (["recall", "0123456789ab"], "Nothing is stored"),
         (["recall", "words", "--raw"], "give its id"),
         (["inspect", "--message", 999], "no message 999"),
+        (["inspect", "--message", 0], "is system text"),
         (["inspect", "--turn", 999], "no turn 999"),
         (["inspect", "--conversation", "nameless"], "inspect --list"),
         (["inspect", "--namespace", "another"], "no conversation"),
