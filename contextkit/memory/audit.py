@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from contextkit.errors import InputError
 from contextkit.memory.contents import Contents
 from contextkit.memory.notebook import Notebook, noted, today
 from contextkit.memory.records import Record
+from contextkit.memory.versions import VERSION, check_json
 
 LOG = "audits.json"
 
@@ -19,13 +20,14 @@ _DAYS = {"weekly": 7, "monthly": 30, "quarterly": 91, "yearly": 365}
 
 
 class _Entry(BaseModel):
-    version: int = 1
     day: date
     drawn: int
     false: int
 
 
-_LOG = TypeAdapter(list[_Entry])
+class _Log(BaseModel):
+    version: int = VERSION
+    audits: list[_Entry]
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def audit(notebook: Notebook, judge: Callable[[Record], bool | None]) -> Finding
             if filed.record.id in verdicts:
                 contents.update(filed, _judged(notebook, filed.record, verdicts[filed.record.id]))
         log = [*_log(contents), _Entry(day=today(), drawn=findings.drawn, false=len(findings.false))]
-        contents.files[LOG] = _LOG.dump_json(log, indent=1).decode() + "\n"
+        contents.files[LOG] = _Log(audits=log).model_dump_json(indent=1) + "\n"
 
     if verdicts:
         notebook.edit(change)
@@ -86,7 +88,10 @@ def _auditable(contents: Contents) -> list[Record]:
 
 
 def _log(contents: Contents) -> list[_Entry]:
+    if LOG not in contents.files:
+        return []
+    check_json(LOG, contents.files[LOG])
     try:
-        return _LOG.validate_json(contents.files.get(LOG, "[]"))
+        return _Log.model_validate_json(contents.files[LOG]).audits
     except ValidationError as error:
         raise InputError(f"{LOG} is damaged ({error.errors()[0]['msg']}). Restore it, or delete it.") from None

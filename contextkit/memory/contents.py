@@ -9,6 +9,7 @@ from contextkit.memory.markdown import Entry, entries_of, join_entries, read_rec
 from contextkit.memory.notefile import NoteFile, originals_name
 from contextkit.memory.records import BULLET, Note, Record, format_record, list_item
 from contextkit.memory.shelf import Files
+from contextkit.memory.versions import check_markdown
 from contextkit.memory.wording import claims
 
 TIER1 = "MEMORY.md"
@@ -33,6 +34,7 @@ class Contents:
         self.files = files
         self._max_lines = tier1_max_lines
         self._front_matter, standing = split_front_matter(files.get(TIER1, ""))
+        check_markdown(TIER1, standing)
         self.tier1, self.overflow = _split_at(entries_of(standing), tier1_max_lines)
         self._edited: set[str] = set()
 

@@ -15,12 +15,11 @@ from contextkit.errors import InputError
 from contextkit.memory.markdown import Entry, join_entries, read_records, split_entries, split_front_matter
 from contextkit.memory.records import LEGEND, format_record, original_key
 from contextkit.memory.seals import Seal
+from contextkit.memory.versions import VERSION, check_markdown
 
-VERSION = 1
 BATCH_RECORDS = 16
 
 _SEAL = re.compile(r"<!-- (contextkit-memory v1|batch) root=([0-9a-f]{64}) marks=([0-9a-f,]*) -->")
-_VERSION = re.compile(r"<!-- contextkit-memory v([0-9]{1,6}) ")
 _CONFLICT = re.compile(r"={7}|(?:<{7}|>{7}) .*")  # what git leaves; both sides are kept
 _ORIGINALS = TypeAdapter(dict[str, str])
 
@@ -48,8 +47,9 @@ class NoteFile:
         self._loose = _Batch(None)
         self._batches: list[_Batch] = []
         self._last_line = 1
-        self._originals = _read_originals(originals_name(name), files)
         self._front_matter, text = split_front_matter(files.get(name, ""))
+        check_markdown(name, text)  # first, since the originals are in this file's version
+        self._originals = _read_originals(originals_name(name), files)
         self._parse(text)
         read_records(self.entries, self._originals)
         self._head_intact = self._head == Seal.over(self._roots) if self._head else not self._batches
@@ -122,8 +122,6 @@ class NoteFile:
         self._last_line = len(lines)
         is_conflicted = any(line.startswith("<<<<<<< ") for line in lines)
         for at, line in enumerate(lines):
-            if (version := _VERSION.match(line)) and int(version[1]) > VERSION:
-                raise InputError(f"{self.name} is in memory format {version[1]}. Upgrade contextkit to read it.")
             if found := _SEAL.fullmatch(line.rstrip()):
                 seal = Seal(found[2], tuple(filter(None, found[3].split(","))))
                 if found[1] == "batch":

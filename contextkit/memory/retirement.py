@@ -4,15 +4,19 @@ import json
 from datetime import UTC, datetime
 from itertools import count
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from contextkit.errors import InputError
 from contextkit.memory.contents import TIER1
 from contextkit.memory.notefile import originals_name
 from contextkit.memory.shelf import Files
+from contextkit.memory.versions import VERSION, check_json
 
 _PREFIX = "retired-"
-_ARCHIVE = TypeAdapter(Files)
+
+
+class _Archive(BaseModel):
+    files: Files
 
 
 def retire(files: Files) -> str:
@@ -44,7 +48,7 @@ def archives(files: Files) -> dict[str, Files]:
 
 
 def pack(files: Files) -> str:
-    return json.dumps(files, ensure_ascii=False, indent=0) + "\n"
+    return json.dumps({"version": VERSION, "files": files}, ensure_ascii=False, indent=0) + "\n"
 
 
 def _is_archive(name: str) -> bool:
@@ -52,8 +56,9 @@ def _is_archive(name: str) -> bool:
 
 
 def _unpack(name: str, text: str) -> Files:
+    check_json(name, text)
     try:
-        files = _ARCHIVE.validate_json(text)
+        files = _Archive.model_validate_json(text).files
     except ValidationError as error:
         raise InputError(f"{name} is damaged ({error.errors()[0]['msg']}). Restore it, or delete it.") from None
     # It may have come with a cloned repository, and its keys become file names.

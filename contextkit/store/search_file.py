@@ -46,11 +46,13 @@ class IndexFile:
             self._create(recipe, dimension)
         if "index_format" not in self._table_names():
             raise StoreError(f"{path} is a database, but not an index. It was left untouched. Choose another path.")
-        [(version, made_by, self.dimension)] = database.rows("SELECT version, recipe, dimension FROM index_format")
-        if (version, made_by) != (FORMAT, recipe):
+        # The version is read alone, since a later format may have other columns.
+        is_known = database.rows("SELECT version FROM index_format") == [(FORMAT,)]
+        if not is_known or database.rows("SELECT recipe FROM index_format") != [(recipe,)]:
             raise StoreError(
                 f"The index at {path} is from a newer contextkit. It was left untouched. Upgrade to read it."
             )
+        [(self.dimension,)] = database.rows("SELECT dimension FROM index_format")
         self.chunks = ChunkTable(database, "", "", recipe)
 
     def _table_names(self) -> list[str]:

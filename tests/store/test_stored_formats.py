@@ -1,29 +1,28 @@
-"""A store written by any release opens in every later one.
+"""What any release stored opens in every later one, and what a later one stored is refused untouched.
 
-After adding a migration, add a store of the new format with: python -m tests.store.test_stored_formats
+After adding a migration, add an example of the new format with: python -m tests.store.test_stored_formats
 """
 
 import json
+import sqlite3
 import tempfile
 import zipfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from contextkit import Context, Policy
+from contextkit import Index, Policy, StoreError
 from contextkit.history.messages import digest_of
 from contextkit.log import stored
 from contextkit.store import memory_store, open_store
 from contextkit.store.migrations import MIGRATIONS
-from tests.store.agent import WINDOW, cited, request
+from tests.memory.project import WORDY, Project
+from tests.store import example
+from tests.store.example import context_in
+from tests.support.command import run
 
 FORMATS = Path(__file__).parent / "formats"
-PIN = "Leave vendor/ alone."
-STEPS = 8
-
-
-def context_in(root):
-    return Context(format="chat", root=root, window=WINDOW, conversation="kept")
 
 
 @pytest.fixture(params=range(1, len(MIGRATIONS) + 1))
@@ -33,24 +32,41 @@ def old_run(request, tmp_path):
     return json.loads((tmp_path / "run.json").read_text(encoding="utf-8"))
 
 
+@pytest.fixture
+def project(old_run, tmp_path):
+    return Project(tmp_path)
+
+
 def test_every_id_that_was_cited_still_resolves(old_run, tmp_path):
     context = context_in(tmp_path)
     assert old_run["ids"] and all(digest_of(context.read(id)).startswith(id) for id in old_run["ids"])
+    with pytest.raises(LookupError, match="wrong job"):
+        context.read(example.RETRACTED)
 
 
-def test_its_history_and_views_can_be_read(old_run, tmp_path):
+def test_its_history_views_and_events_can_be_read(old_run, tmp_path):
     store = open_store(Policy(), tmp_path, "default")
     (row,) = store.log.conversations()
-    assert [message.native for message in stored.history(store, row.id, len)] == old_run["request"]["messages"]
-    assert len(stored.turns(store, row.id)) == STEPS
+    assert [message.native for message in stored.history(store, row.id, len)] == old_run["request"]["messages"][1:]
+    window = json.loads(run("inspect", "--json", "--root", tmp_path)[1])
+    assert (window["turn"], window["messages"]) == (example.STEPS, len(old_run["request"]["messages"]))
+    assert {"offloaded", "compacted", "reset"} <= {event["kind"] for event in window["events"]}
 
 
-def test_the_conversation_goes_on_with_its_pin_and_its_search(old_run, tmp_path):
+def test_a_history_that_was_answered_gets_its_recorded_view(old_run, tmp_path):
+    assert "<offloaded" in json.dumps(old_run["sent"])
+    assert context_in(tmp_path).assemble(old_run["request"]).request["messages"] == old_run["sent"]
+
+
+def test_the_conversation_goes_on_with_its_marks_its_summary_and_its_search(old_run, tmp_path):
     context, old = context_in(tmp_path), old_run["request"]
+    context.compact()
     turn = context.assemble({**old, "messages": [*old["messages"], {"role": "user", "content": "Go on."}]})
-    assert "store_failed" not in [event.kind for event in turn.events]
-    assert PIN in json.dumps(turn.request)
+    kinds = {event.kind for event in turn.events}
+    assert "store_failed" not in kinds and kinds & {"compacted", "reset"}
+    assert all(text in json.dumps(turn.request) for text in (example.PIN, example.FACT, example.STANDING))
     assert "--part 1" in context.call("recall", {"query": "inspect part 1"})
+    assert example.RETRACTED not in context.call("recall", {"pattern": r"^4\.1 "})
 
 
 def test_migrating_gives_the_tables_of_a_new_store(old_run, tmp_path):
@@ -58,21 +74,64 @@ def test_migrating_gives_the_tables_of_a_new_store(old_run, tmp_path):
     assert open_store(Policy(), tmp_path, "default").database.rows(sql) == memory_store("default").database.rows(sql)
 
 
-def write_todays_format(root):
-    context, ids = context_in(root), set()
-    for step in range(1, STEPS + 1):
-        ids |= cited(context.assemble(request("kept", step)).request)
-        if step == 2:
-            context.pin(PIN)
-    context.call("recall", {"query": "socket"})
-    open_store(Policy(), root, "default").database.reclaim()
-    FORMATS.mkdir(exist_ok=True)
-    with zipfile.ZipFile(FORMATS / f"{len(MIGRATIONS)}.zip", "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("run.json", json.dumps({"request": request("kept", STEPS), "ids": sorted(ids)}))
-        for path in (*root.rglob("*.db"), *root.rglob("*.txt")):
-            archive.write(path, path.relative_to(root))
+def test_its_memory_verifies_and_keeps_originals_corrections_and_counts(project):
+    assert "Intact: 3 record(s)" in project.ok("verify")
+    assert project.ok("search", digest_of(WORDY)[:12]).strip() == WORDY
+    assert [example.CORRECTED in line for line in project.listed("--history") if "history" in line] == [True]
+    assert "Kept in compact form: 1 of 2" in (stats := project.ok("stats")) and "Never read: 1 of 2" in stats
+
+
+def test_its_audits_go_on_and_its_retired_memory_comes_back(project):
+    project.ok("audit", "--now", "--judge", "builtins:bool")
+    assert [each["false"] for each in json.loads((project.folder / "audits.json").read_text())["audits"]] == [1, 0]
+    project.ok("audit", "--restore")
+    assert example.RETIRED in project.ok("list")
+
+
+@pytest.mark.parametrize("vector_only", [False, True])
+def test_its_index_finds_old_texts_and_takes_new_ones(old_run, tmp_path, vector_only):
+    index = Index(tmp_path / "index.db", vector_only=vector_only)
+    index.add("The cello was a gift.")
+    assert index.search("violins")[0].text == example.INDEXED
+    assert index.search("cello")[0].text == "The cello was a gift."
+
+
+@pytest.mark.parametrize(
+    "change", ["SET recipe = 99", "SET version = 99; ALTER TABLE index_format DROP COLUMN dimension"]
+)
+def test_a_newer_index_is_refused_untouched(old_run, tmp_path, change):
+    path = tmp_path / "index.db"
+    with closing(sqlite3.connect(path, isolation_level=None)) as database:
+        database.executescript(f"UPDATE index_format {change}")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match=r"newer contextkit.*Upgrade"):
+        Index(path)
+    assert path.read_bytes() == before
+
+
+NEWER_MARKDOWN = "<!-- contextkit-memory v99 -->\n- A fact.\n"
+NEWER_JSON = '{"version": 99, "other": ["shape"]}'
+
+
+@pytest.mark.parametrize(
+    ("files", "command"),
+    [
+        ({"MEMORY.md": NEWER_MARKDOWN}, ["add", "A new fact.", "--tier", "1"]),
+        ({"notes.md": NEWER_MARKDOWN, "notes.originals.json": NEWER_JSON}, ["seal"]),
+        ({"audits.json": NEWER_JSON}, ["audit", "--now", "--judge", "builtins:bool"]),
+        ({"retired-9.json": NEWER_JSON}, ["audit", "--restore"]),
+        ({"retired-9.json": NEWER_JSON}, ["forget", example.CURRENT]),
+    ],
+)
+def test_a_newer_memory_file_is_refused_untouched(project, files, command):
+    for name, text in files.items():
+        project.write(f".memory/{name}", text)
+    before = {path: path.read_bytes() for path in project.folder.glob("[!.]*")}
+    code, output = project.run(*command)
+    assert code == 1 and f"{next(iter(files))} is in memory format 99. Upgrade contextkit" in output
+    assert {path: path.read_bytes() for path in project.folder.glob("[!.]*")} == before
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        write_todays_format(Path(folder))
+        example.write(Path(folder), FORMATS / f"{len(MIGRATIONS)}.zip")
