@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Checks the hypervector kernels in ways that an ordinary test run cannot. It needs Debian on x86-64 with AVX2, and a
-# `python` with contextkit and pytest installed. The installed extension is left alone.
+# Checks the native code in ways that an ordinary test run cannot. It needs Debian on x86-64 with AVX2, and a `python`
+# with contextkit and its test extra installed. The installed extensions are left alone.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,26 +13,41 @@ fi
 build=$(mktemp -d)
 trap 'rm -rf "$build"' EXIT
 headers=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
-python -m cython cython_ext/_vsa.pyx --module-name contextkit._vsa -o "$build/_vsa.c"
 
-# Runs pytest on the module just compiled, and fails unless it offers the backend named first.
+# Builds one extension as the wheel does, on the stable ABI, but with sanitisers and any further flags.
+compile() {
+  python -m cython "cython_ext/$1.pyx" --module-name "contextkit.$1" -o "$build/$1.c"
+  gcc -shared -fPIC -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DPy_LIMITED_API=0x030b0000 \
+    "${@:2}" -Icython_ext -I"$headers" "$build/$1.c" -o "$build/$1.so"
+}
+
+# Runs pytest on the modules just compiled, in place of the installed ones.
 run_tests() {
-  python - "$build/_vsa.so" "$@" <<'PYTHON'
+  LD_PRELOAD=$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+    python - "$build" "$@" <<'PYTHON'
 import importlib.util, sys
+from pathlib import Path
+
 import pytest
 
-path, needed, *options = sys.argv[1:]
-spec = importlib.util.spec_from_file_location("contextkit._vsa", path)
-native = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-spec.loader.exec_module(native)
-from contextkit.vsa import kernels
+build, *options = sys.argv[1:]
+built = {}
+for path in Path(build).glob("*.so"):
+    spec = importlib.util.spec_from_file_location(f"contextkit.{path.stem}", path)
+    built[path.stem] = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(built[path.stem])
+import contextkit.retrieval.kernels, contextkit.vsa.kernels
+from contextkit.log import given
+from contextkit.planning.working_set import scan
 
-assert kernels.active is native and needed in native.backends()
-sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "--capture=sys", "tests/vsa/test_kernels.py", *options]))
+assert contextkit.vsa.kernels.active is built["_vsa"] and "avx512" in built["_vsa"].backends()
+assert contextkit.retrieval.kernels.active is built["_terms"]
+assert scan.names_in is built["_names"].names_in and given._Watch is built["_watch"].Watch
+sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "--capture=sys", *options]))
 PYTHON
 }
 
-echo "Every kernel under AddressSanitizer and UndefinedBehaviorSanitizer, with AVX-512 emulated by SIMDe"
+echo "Every extension under AddressSanitizer and UndefinedBehaviorSanitizer, with AVX-512 emulated by SIMDe"
 cat >"$build/emulation.h" <<'C'
 #define VSA_EMULATED
 #define SIMDE_ENABLE_NATIVE_ALIASES
@@ -40,10 +55,11 @@ cat >"$build/emulation.h" <<'C'
 #undef _mm512_madd_epi16 /* SIMDe 0.7.4 gives this alias the wrong number of arguments. */
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 C
-gcc -shared -fPIC -O1 -mavx2 -Wno-psabi -fsanitize=address,undefined -fno-sanitize-recover=all \
-  -include "$build/emulation.h" -Icython_ext -I"$headers" "$build/_vsa.c" -o "$build/_vsa.so"
-LD_PRELOAD=$(gcc -print-file-name=libasan.so) ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
-  run_tests avx512 -k "not numpy"
+compile _vsa -mavx2 -Wno-psabi -include "$build/emulation.h"
+for module in _names _terms _watch; do compile "$module"; done
+run_tests -k "not numpy" tests/vsa/test_kernels.py tests/retrieval/test_term_kernels.py \
+  tests/working_set/test_edits_in_place.py \
+  tests/working_set/test_working_set.py::test_the_native_name_scanner_agrees_with_the_reference
 
 echo "The portable kernels as strict C99 on 64-bit Arm, under QEMU"
 aarch64-linux-gnu-gcc -O3 -static -std=c99 -pedantic -Wall -Wextra -Wvla -Werror -Icython_ext \
