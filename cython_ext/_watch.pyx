@@ -27,6 +27,7 @@ cdef extern from "Python.h":
 
 cdef enum:
     LOOK_AHEAD = 64
+    MAX_DEPTH = 256
 
 cdef enum Kind:
     IMMUTABLE, DICT, LIST, MODEL, UNKNOWN
@@ -52,8 +53,11 @@ cdef class Watch:
 
     def record(self, Py_ssize_t at, item):
         """Replace the record at this index, or add the next."""
-        start = len(self.alive)
-        self.add(item)
+        cdef Py_ssize_t start = len(self.alive)
+        if not self.add(item, 0):
+            # A model's unsent fields can nest without end, or lead back to it. Such an item is always reported.
+            self.entries[start].kind = UNKNOWN
+            del self.alive[start + 1 :]
         self.starts[at : at + 1] = [start]
 
     def truncate(self, Py_ssize_t length):
@@ -78,7 +82,10 @@ cdef class Watch:
                 found.append(at)
         return found
 
-    cdef int add(self, value) except -1:
+    cdef bint add(self, value, int depth) except -1:
+        """False if it nests too deeply to record."""
+        if depth > MAX_DEPTH:
+            return False
         cdef Kind kind = UNKNOWN
         children = ()
         if value is None or isinstance(value, (str, int, float)):
@@ -99,8 +106,9 @@ cdef class Watch:
         self.entries[position] = Entry(<PyObject*> value, len(children) // (2 if kind == DICT else 1), kind)
         self.alive.append(value)
         for child in children:
-            self.add(child)
-        return 0
+            if not self.add(child, depth + 1):
+                return False
+        return True
 
     cdef inline bint same(self, PyObject* value, Py_ssize_t* position) except -1:
         cdef Entry* entry = self.entries + position[0]
