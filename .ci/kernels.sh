@@ -57,7 +57,8 @@ cat >"$build/emulation.h" <<'C'
 C
 compile _vsa -mavx2 -Wno-psabi -include "$build/emulation.h"
 for module in _names _terms _watch; do compile "$module"; done
-run_tests -k "not numpy" tests/vsa/test_kernels.py tests/retrieval/test_term_kernels.py \
+# A test that starts another process would load the installed extensions there.
+run_tests -k "not numpy and not point_back" tests/vsa/test_kernels.py tests/retrieval/test_term_kernels.py \
   tests/working_set/test_edits_in_place.py \
   tests/working_set/test_working_set.py::test_the_native_name_scanner_agrees_with_the_reference
 
