@@ -71,7 +71,7 @@ def _index_ahead(session: Session, draft: Draft) -> None:
     waiting = steps[step_at(steps, max(session.indexed_to, draft.view.start - INDEX_LOOK_BACK_MESSAGES)) :]
     if sum([step.chars for step in waiting]) >= INDEX_BATCH_CHARS:
         session.indexed_to = waiting[-1].stop
-        session.recall.index(documents_of(waiting))
+        session.recall.index(documents_of(waiting, session.log.system_messages))
 
 
 def _write_handoff(session: Session, draft: Draft) -> None:

@@ -168,8 +168,9 @@ class Planner:
 
         remembered = self.session.memory.unasked(words, budget // 2, in_view=in_view)
         gone = self.session.documents(steps[: step_at(steps, draft.view.start)])
-        edits = draft.view.edits
-        gone += [each for each in documents_of(draft.tail) if each.block.id in edits.get(each.position, ())]
+        edits, offset = draft.view.edits, self.session.log.system_messages
+        tail = documents_of(draft.tail, offset)
+        gone += [each for each in tail if each.block.id in edits.get(each.position - offset, ())]
         found = self.session.recall.unasked(words, gone, budget - draft.situation.count(remembered))
         text = "\n\n".join(filter(None, (found.text if found else "", remembered)))
         if not text:

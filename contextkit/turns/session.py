@@ -120,9 +120,10 @@ class Session:
     def documents(self, steps: Sequence[Step]) -> list[Document]:
         """The text of these steps, after whatever the host has trimmed from before them."""
         log = self.log
+        own = documents_of(steps, log.system_messages)
         if log.name is None:
-            return documents_of(steps)
+            return own
         if self._trimmed is None or self._trimmed[0] != log.trims:
             self._trimmed = log.trims, trimmed_documents(self.store, log.conversation, log.format, log.count)
         retracted = log.branch.retracted
-        return [*(each for each in self._trimmed[1] if each.block.id not in retracted), *documents_of(steps)]
+        return [*(each for each in self._trimmed[1] if each.block.id not in retracted), *own]

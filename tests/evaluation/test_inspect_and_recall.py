@@ -62,6 +62,7 @@ def test_a_message_has_one_number_everywhere(tmp_path, system_messages):
     assert max(item["message"] for item in window["items"] if item["state"] == "out of view") == event.messages[-1]
     assert [item["id"] for item in inspected(tmp_path, "--message", output_at)["items"]] == [FIRST_ID]
     assert f"(message {output_at})" in run("recall", "--pattern", "handler_0_150", "--root", tmp_path)[1]
+    assert f"(message {output_at})" in context.call("recall", {"pattern": "handler_0_150"})
 
 
 def test_a_string_leads_to_the_command_that_gets_it_back(root):
