@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from contextkit.errors import ContextkitError
 from contextkit.history.messages import Json
-from contextkit.wire.structured import Completion, completion_of, endpoint_of, request_for
+from contextkit.wire.structured import Completion, completion_of, endpoint_of, request_for, takes_bounds
 
 T = TypeVar("T")
 
@@ -28,6 +28,10 @@ class Caller:
     @property
     def is_sdk_client(self) -> bool:
         return self._endpoint is not None
+
+    @property
+    def takes_bounds(self) -> bool:
+        return self._endpoint is not None and takes_bounds(self._endpoint[0])
 
     def complete(
         self,

@@ -46,17 +46,14 @@ class Check:
     def __post_init__(self) -> None:
         self._spaced = [" ".join(part.original.split()) for part in self.parts]
         trusted = (entry.text for entry in self.earlier if entry.status != "unsupported")
+        self._noted: set[str] = set()
         self._known = " ".join([*self._spaced, *(part.id for part in self.parts), *trusted]).lower()
 
     def notes(self, draft: Draft, steps: int, first_at: int) -> Notes:
         entries = [
             *(self._constraint(claim) for claim in _filled(draft.constraints)),
             *(self._exact_string(claim) for claim in _filled(draft.exact_strings)),
-            *(
-                self._prose(section, claim)
-                for name, section in PROSE.items()
-                for claim in _filled(getattr(draft, name))
-            ),
+            *(self._prose(section, claim) for name, section in PROSE.items() for claim in _filled(draft.claims(name))),
         ]
         closable = {entry.key for entry in self.earlier if can_close(entry)}
         return Notes(
@@ -111,6 +108,9 @@ class Check:
         if needs_user and not part:
             self._reject(claim, "speaks for the user, but its quote is in no user part")
             return None
+        if section != "goal" and self._is_echo(text):
+            self._reject(claim, "only repeats the user or another note")
+            return None
         invented = self._invented(text)
         copied = self._copies_tool_output(text)
         if not part or invented:
@@ -122,6 +122,13 @@ class Check:
         section = "finding" if copied or steers else section
         at = self.parts[-1].at if section in ("current", "goal") else part.at
         return Entry(section=section, text=text, source=part.id, at=at)
+
+    def _is_echo(self, text: str) -> bool:
+        """A weak model copies one sentence into every section, which would list a request as done or ruled out."""
+        said = (spaced for part, spaced in zip(self.parts, self._spaced, strict=True) if part.speaker == "user")
+        repeated = text in self._noted or any(text in words for words in said)
+        self._noted.add(text)
+        return repeated
 
     def _invented(self, text: str) -> str | None:
         """The first code, version or long number in the text that no original holds."""

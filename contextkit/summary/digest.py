@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 
 from contextkit.history.actions import same_file
 from contextkit.history.events import Event
@@ -108,9 +109,11 @@ def _cut(request: Entry, max_tokens: int, count: Count) -> Entry:
 
 
 def _written(span: Sequence[Step], notes: Notes) -> list[Entry]:
-    """The prose sections: the model's for the steps that it read, extractive for the rest."""
+    """The prose sections. Extraction covers the steps and sections that the model left, so a weak one hides little."""
     placed = [entry.model_copy(update={"at": entry.at + span[0].start}) for entry in notes.entries if span]
-    return [*placed, *extractive.of(span[notes.steps :])]
+    covered = set() if notes.doubtful else {entry.section for entry in placed if entry.status != "unsupported"}
+    unread_at = span[notes.steps].start if notes.steps < len(span) else inf
+    return [*placed, *(e for e in extractive.of(span) if e.at >= unread_at or e.section not in covered)]
 
 
 def _merged(standing: Sequence[Entry], found: Sequence[Entry], closed: Sequence[str]) -> list[Entry]:

@@ -3,13 +3,20 @@
 import json
 from functools import cache
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from contextkit.history.messages import Json
+
+BRIEF_CHARS = 160
+BRIEF_NOTE_TOKENS = 70
 
 
 class Unusable(Exception):
     """A reply that cannot be used. The message says why, in words that the model can act on."""
+
+
+class RanOn(Unusable):
+    """A reply that was cut off at the token limit."""
 
 
 class Claim(BaseModel):
@@ -21,12 +28,9 @@ class Claim(BaseModel):
 class Draft(BaseModel):
     """A section that is left out counts as empty, since not every server enforces the schema."""
 
-    goal: list[Claim] = []
-    constraints: list[Claim] = []
-    requests_done: list[Claim] = []
-    requests_cancelled: list[Claim] = []
+    goal: Claim | None = None
     done: list[Claim] = []
-    current: list[Claim] = []
+    current: Claim | None = None
     not_started: list[Claim] = []
     decisions: list[Claim] = []
     ruled_out: list[Claim] = []
@@ -34,16 +38,37 @@ class Draft(BaseModel):
     exact_strings: list[Claim] = []
     open_questions: list[Claim] = []
     unverified: list[Claim] = []
+    constraints: list[Claim] = []
+    requests_done: list[Claim] = []
+    requests_cancelled: list[Claim] = []
     closed: list[str] = []
+
+    @field_validator("goal", "current", mode="before")
+    @classmethod
+    def _first_of_a_list(cls, value: object) -> object:
+        """Where the schema is not enforced, a model may write these like the rest."""
+        return next(iter(value), None) if isinstance(value, list) else value
+
+    def claims(self, name: str) -> list[Claim]:
+        section = getattr(self, name)
+        return section if isinstance(section, list) else [section] if section else []
+
+
+def notes_within(reply_tokens: int) -> int:
+    """How many brief notes each list has room for. A small model fills every list to its bound."""
+    return max(1, reply_tokens // (BRIEF_NOTE_TOKENS * len(Draft.model_fields)))
 
 
 @cache
-def schema() -> Json:
-    """The subset of JSON Schema that every provider enforces: all fields required, no others, no defaults."""
-    text = {"type": "string"}
-    claim = _strict(dict.fromkeys(Claim.model_fields, text))
-    lists = {name: {"type": "array", "items": {"$ref": "#/$defs/claim"}} for name in Draft.model_fields}
-    return _strict({**lists, "closed": {"type": "array", "items": text}}) | {"$defs": {"claim": claim}}
+def schema(most_notes: int | None = None) -> Json:
+    """Without `most_notes`, the subset of JSON Schema that every provider enforces: no defaults and no bounds."""
+    text: Json = {"type": "string", "maxLength": BRIEF_CHARS} if most_notes else {"type": "string"}
+    array: Json = {"type": "array", "maxItems": most_notes} if most_notes else {"type": "array"}
+    claim = {"$ref": "#/$defs/claim"}
+    one = {"anyOf": [claim, {"type": "null"}]}
+    lists = {name: array | {"items": claim} for name in Draft.model_fields}
+    sections = lists | {"goal": one, "current": one, "closed": array | {"items": text}}
+    return _strict(sections) | {"$defs": {"claim": _strict(dict.fromkeys(Claim.model_fields, text))}}
 
 
 def _strict(properties: Json) -> Json:

@@ -18,7 +18,7 @@ from contextkit.policy import Policy
 from contextkit.summary import draft
 from contextkit.summary.caller import Caller, in_background
 from contextkit.summary.checks import Check, can_close
-from contextkit.summary.draft import Unusable
+from contextkit.summary.draft import RanOn, Unusable
 from contextkit.summary.schema import Entry, Notes, Summary
 from contextkit.summary.templates import Templates
 from contextkit.summary.text import one_line, within
@@ -80,6 +80,7 @@ class Summariser:
         self._count, self._templates, self._load, self._save = count, templates, load, save
         self._window = self._settings.window or ASSUMED_WINDOW
         self._model: str | None = None
+        self._runs_on = False
         self._ahead: tuple[_Job, Future[Outcome]] | None = None
 
     def notes(self, span: Sequence[Step], previous: Summary, *, model: str | None, focus: str | None) -> Outcome:
@@ -163,7 +164,7 @@ class Summariser:
         while True:
             usable = int((self._window - self._reply_tokens) / COUNT_MARGIN) - REPAIR_TOKENS
             shown = _newest(earlier, usable // 8, self._count)
-            room = usable - self._count(self._prompt(job, shown, [], []))
+            room = usable - self._count(self._prompt(job, shown, [], [], most_notes=1))
             if room < SMALLEST_PIECE_TOKENS:
                 raise ContextkitError(f"a window of {self._window:,} tokens is too small for the summarizer's prompt")
             steps, parts = next_piece(job.span[so_far.steps :], job.retracted, room, self._count)
@@ -178,15 +179,19 @@ class Summariser:
     def _checked(self, job: _Job, earlier: list[Entry], parts: list[Part], steps: int, deadline: float) -> Notes:
         """One attempt and one repair. If the repair fails too, whatever was sound in the first attempt stands."""
         problems: list[str] = []
-        sound = None
+        sound, brief = None, self._runs_on
         for _ in range(2):
             check = Check(parts, earlier)
             try:
-                reply = self._complete(self._prompt(job, earlier, parts, problems), job.model, draft.schema(), deadline)
+                most_notes = draft.notes_within(self._reply_tokens) if brief else None
+                schema = draft.schema(most_notes if self._caller.takes_bounds else None)
+                prompt = self._prompt(job, earlier, parts, problems, most_notes)
+                reply = self._complete(prompt, job.model, schema, deadline)
+                self._runs_on = brief  # only now, since a server may refuse the bounds
                 notes = check.notes(draft.parse(reply), steps, job.span[0].start)
                 self._require_gain(notes, parts, whole=steps == len(job.span))
             except Unusable as error:
-                problems = [str(error), *check.problems]
+                problems, brief = [str(error), *check.problems], brief or isinstance(error, RanOn)
                 continue
             except Exception:
                 if sound is None:
@@ -194,10 +199,10 @@ class Summariser:
                 break
             sound, problems = notes, check.problems
             if len(problems) <= TOLERATED_SHARE * len(notes.entries):
-                break
+                return notes
         if sound is None:
             raise Unusable(problems[0])
-        return sound
+        return Notes(steps=steps, entries=sound.entries, doubtful=True)
 
     def _require_gain(self, notes: Notes, parts: list[Part], *, whole: bool) -> None:
         """A piece of a longer span may have nothing to note."""
@@ -208,15 +213,19 @@ class Summariser:
 
     @property
     def _reply_tokens(self) -> int:
-        return min(MOST_REPLY_TOKENS, self._window // 5)
+        return min(MOST_REPLY_TOKENS, self._window // 4)
 
-    def _prompt(self, job: _Job, earlier: list[Entry], parts: list[Part], problems: list[str]) -> str:
+    def _prompt(
+        self, job: _Job, earlier: list[Entry], parts: list[Part], problems: list[str], most_notes: int | None
+    ) -> str:
         return self._templates.render(
             "summarizer",
             focus=within(job.focus or "", self._window // 16, self._count),
             earlier=[{**entry.__dict__, "key": entry.key if can_close(entry) else ""} for entry in earlier],
             parts=[part.__dict__ for part in parts],
             problems=problems[:5],
+            most_notes=most_notes,
+            most_chars=draft.BRIEF_CHARS,
             schema="" if self._caller.is_sdk_client else json.dumps(draft.schema(), separators=(",", ":")),
         )
 
@@ -227,7 +236,7 @@ class Summariser:
         if completion.failure:
             raise ContextkitError(completion.failure)
         if completion.truncated:
-            raise Unusable("the reply was cut off at the token limit, so it needs fewer and shorter entries")
+            raise RanOn("the reply was cut off at the token limit, so it needs fewer and shorter entries")
         return completion.text
 
     def _describe(self, error: Exception) -> str:

@@ -106,6 +106,8 @@ class Notes(BaseModel):
     """The keys of earlier entries that no longer hold."""
     settled: dict[str, Status] = {}
     """Requests that are done or cancelled, by id."""
+    doubtful: bool = False
+    """Many notes failed their checks even after a repair. Such a reply closes and settles nothing."""
 
     def followed_by(self, later: "Notes") -> "Notes":
         return Notes(
@@ -113,6 +115,7 @@ class Notes(BaseModel):
             entries=self.entries + later.entries,
             closed=self.closed + later.closed,
             settled=self.settled | later.settled,
+            doubtful=self.doubtful or later.doubtful,
         )
 
 

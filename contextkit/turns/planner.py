@@ -27,6 +27,10 @@ TOKENS_WORTH_A_MODEL = 1_200
 """Rewrites that follow one another closely are summarised by code, so that a cramped window cannot run up a bill."""
 FAILURES_BEFORE_REST = 3
 NO_SUMMARIZER = "The policy asks for llm_summary but no summarizer was given, so summaries are extractive."
+WEAK_SUMMARY = (
+    "Many of the summarizer's notes failed their checks, so the rest were added to the extractive summary. Name a "
+    "stronger compaction.summarizer.model, or set compaction.strategy.reasoning to extractive."
+)
 
 
 @dataclass(frozen=True)
@@ -97,7 +101,9 @@ class Planner:
         notes, cut = self._notes(replace(cut, draft=cut.draft.reporting(*verdict.events)), due)
         smaller = rewrite.compacted(draft, due, cut, notes, self.session.settings.templates)
         if smaller.tokens >= draft.tokens and not (required or due.avoid):
-            return unchanged.reporting(Event("suppressed", "no_gain", draft.tokens, smaller.tokens, detail=due.reason))
+            no_gain = Event("suppressed", "no_gain", draft.tokens, smaller.tokens, detail=due.reason)
+            failures = (event for event in smaller.events if event.kind == "summary_failed")
+            return unchanged.changed(unsummarised=smaller.view.unsummarised).reporting(*failures, no_gain)
         return cutting.warned_if_cramped(smaller)
 
     def _offloaded(self, draft: Draft, due: Rewrite) -> Draft:
@@ -131,6 +137,8 @@ class Planner:
         outcome = summariser.notes(cut.span, previous, model=self.model, focus=due.focus)
         failed = any(event.kind == "summary_failed" for event in outcome.events)
         draft = draft.changed(unsummarised=failures + 1 if failed else 0)
+        if outcome.notes and outcome.notes.doubtful:
+            draft = draft.warned_once("weak_summary", WEAK_SUMMARY)
         return outcome.notes, replace(cut, draft=draft.reporting(*outcome.events))
 
     def _summariser(self) -> Summariser | None:

@@ -29,6 +29,11 @@ def endpoint_of(client: Any, conversation_format: str) -> tuple[str, Callable[..
     return ("anthropic", client.messages.create) if hasattr(client, "messages") else None
 
 
+def takes_bounds(api: str) -> bool:
+    """Claude refuses a schema with `maxItems` or `maxLength`. So do a few of the servers that imitate OpenAI."""
+    return api != "anthropic"
+
+
 def request_for(api: str, model: str, prompt: str, schema: Json | None, max_tokens: int) -> Json:
     """The raw parameters, since the SDKs' typed calls raise on a truncated reply without saying why it stopped."""
     messages = [{"role": "user", "content": prompt}]

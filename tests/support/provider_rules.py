@@ -75,6 +75,10 @@ def _anthropic(request):
         yield "messages: the first message must use the user role"
     if turns[-1][0] == "assistant" and not _of_type(turns[-1][1], "server_tool_use", "compaction"):
         yield "This model does not support assistant message prefill"
+    output_format = json.dumps((request.get("output_config") or {}).get("format"))
+    for bound in ("maxItems", "maxLength"):
+        if f'"{bound}":' in output_format:
+            yield f"output_config.format.schema: {bound} is not supported"
     yield from _anthropic_content(messages)
     yield from _anthropic_pairs(turns)
     yield from _anthropic_signatures(request)

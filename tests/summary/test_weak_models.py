@@ -1,0 +1,116 @@
+"""What small models do with the summariser's prompt: run on without end, or copy one sentence into every section."""
+
+import json
+
+import pytest
+
+from tests.summary.sessions import Session, claim, faithful
+from tests.support.provider import Fail, Provider, Say
+
+REQUEST = "Find why the import is slow."
+ENDLESS = Say('{"done": [' + f"{json.dumps(claim(REQUEST, REQUEST))}, " * 20, truncated=True)
+PROSE = ("done", "not_started", "decisions", "ruled_out", "open_questions", "unverified")
+
+
+def started(root, summarizer):
+    session = Session(root, summarizer=summarizer)
+    session.user(REQUEST)
+    session.call("lookup", "FACT the index on orders is missing", saying="I decided to add a covering index.")
+    session.work()
+    return session
+
+
+def is_bounded(seen):
+    return "maxItems" in json.dumps(seen.body)
+
+
+@pytest.mark.parametrize("sdk", ["anthropic", "chat"])
+def test_a_model_that_runs_on_is_held_to_brief_notes_from_then_on(tmp_path, sdk):
+    with Provider(
+        lambda seen: json.dumps(faithful(seen.text)) if "Room is short" in seen.text else ENDLESS
+    ) as provider:
+        session = started(tmp_path, provider.client(sdk))
+        session.compact()
+        session.work()
+        session.compact()
+    assert not provider.rejected
+    assert not session.of_kind("summary_failed")
+    assert "Noted: the index on orders is missing" in session.evidence
+    assert [is_bounded(seen) for seen in provider.requests] == [False, sdk == "chat", sdk == "chat"]
+
+
+def test_a_server_that_refuses_bounds_is_asked_without_them_next_time(tmp_path):
+    first = iter([ENDLESS])
+
+    def model(seen):
+        return (
+            Fail(400, "maxItems is not permitted") if is_bounded(seen) else next(first, json.dumps(faithful(seen.text)))
+        )
+
+    with Provider(model) as provider:
+        session = started(tmp_path, provider.openai())
+        session.compact()
+        session.call("lookup", "FACT the disk is full")
+        session.work()
+        session.compact()
+    [failure] = session.of_kind("summary_failed")
+    assert "maxItems is not permitted" in failure.detail
+    assert "Noted: the disk is full" in session.evidence
+
+
+def test_the_users_request_is_not_listed_as_done_or_ruled_out(tmp_path):
+    echo = {section: [claim(REQUEST, REQUEST)] for section in PROSE}
+    session = started(tmp_path, lambda prompt: echo | faithful(prompt))
+    session.compact()
+    assert session.sent().count(REQUEST) == 1
+
+
+def test_a_sentence_filed_under_every_section_is_kept_once(tmp_path):
+    echo = {section: [claim("add a covering index", "Added a covering index.")] for section in PROSE}
+    session = started(tmp_path, lambda prompt: echo)
+    session.compact()
+    assert session.sent().count("Added a covering index.") == 1
+
+
+def test_a_reply_with_many_faults_hides_nothing_that_code_finds_and_settles_nothing(tmp_path):
+    def summarizer(prompt):
+        request = prompt.partition('<part id="')[2].partition('"')[0]
+        echo = {section: [claim(REQUEST, REQUEST)] for section in PROSE}
+        return echo | faithful(prompt) | {"requests_done": [claim("add a covering index", "Done.", request)]}
+
+    session = started(tmp_path, summarizer)
+    session.say("It is still slow.")
+    session.user("Look at the export too.")
+    session.work(2)
+    session.compact()
+    assert "Noted: the index on orders is missing" in session.evidence
+    assert "I decided to add a covering index." in session.notes
+    assert "<user done" not in session.notes
+    assert [event.reason for event in session.of_kind("warning")] == ["weak_summary"]
+
+
+def test_a_failed_summary_is_reported_even_when_the_compaction_is_dropped(tmp_path):
+    session = Session(tmp_path, summarizer=lambda prompt: "Understood.")
+    session.user(REQUEST)
+    session.say("It is the index.")
+    session.user("Thanks.")
+    session.context.compact(before=3)
+    assert [event.kind for event in session.assemble().events] == ["summary_failed", "suppressed"]
+
+
+@pytest.mark.parametrize("shape", [lambda note: note, lambda note: [note]], ids=["object", "list"])
+def test_the_goal_may_come_alone_or_in_a_list(tmp_path, shape):
+    session = started(tmp_path, lambda prompt: {"goal": shape(claim(REQUEST, "Name the cause of the slow import."))})
+    session.compact()
+    assert "## Goal\nName the cause of the slow import." in session.notes
+
+
+def test_code_fills_the_sections_that_the_model_leaves_empty(tmp_path):
+    session = started(tmp_path, lambda prompt: {"ruled_out": [claim("page 6", "The page size is not at fault.")]})
+    session.call("lookup", "fine", saying="The disk is idle, so that is not the cause.")
+    session.call("lookup", "fine", saying="Checking the plan next.")
+    session.work(2)
+    session.compact()
+    assert "I decided to add a covering index." in session.notes
+    assert "The page size is not at fault." in session.notes
+    assert "The disk is idle" not in session.notes
