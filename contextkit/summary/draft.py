@@ -1,14 +1,23 @@
 """The reply that a model summariser is asked for, before it is checked."""
 
 import json
+from collections import Counter
 from functools import cache
+from itertools import cycle, islice
 
 from pydantic import BaseModel, ValidationError, field_validator
 
 from contextkit.history.messages import Json
 
 BRIEF_CHARS = 160
-BRIEF_NOTE_TOKENS = 70
+BRIEF_NOTE_TOKENS = 160
+"""A note with its quote and text at full length, indented as models like to write it."""
+
+_SINGLE = ("goal", "current")
+_LISTS_BY_WORTH = (
+    *("done", "findings", "decisions", "ruled_out", "not_started", "constraints", "unverified", "open_questions"),
+    *("closed", "exact_strings", "requests_done", "requests_cancelled"),
+)
 
 
 class Unusable(Exception):
@@ -43,7 +52,7 @@ class Draft(BaseModel):
     requests_cancelled: list[Claim] = []
     closed: list[str] = []
 
-    @field_validator("goal", "current", mode="before")
+    @field_validator(*_SINGLE, mode="before")
     @classmethod
     def _first_of_a_list(cls, value: object) -> object:
         """Where the schema is not enforced, a model may write these like the rest."""
@@ -54,20 +63,20 @@ class Draft(BaseModel):
         return section if isinstance(section, list) else [section] if section else []
 
 
-def notes_within(reply_tokens: int) -> int:
-    """How many brief notes each list has room for. A small model fills every list to its bound."""
-    return max(1, reply_tokens // (BRIEF_NOTE_TOKENS * len(Draft.model_fields)))
-
-
 @cache
 def schema(most_notes: int | None = None) -> Json:
     """Without `most_notes`, the subset of JSON Schema that every provider enforces: no defaults and no bounds."""
     text: Json = {"type": "string", "maxLength": BRIEF_CHARS} if most_notes else {"type": "string"}
-    array: Json = {"type": "array", "maxItems": most_notes} if most_notes else {"type": "array"}
     claim = {"$ref": "#/$defs/claim"}
-    one = {"anyOf": [claim, {"type": "null"}]}
-    lists = {name: array | {"items": claim} for name in Draft.model_fields}
-    sections = lists | {"goal": one, "current": one, "closed": array | {"items": text}}
+    sections: Json = {name: {"type": "array", "items": claim} for name in Draft.model_fields}
+    sections["closed"]["items"] = text
+    for name in _SINGLE:
+        sections[name] = {"anyOf": [claim, {"type": "null"}]}
+    if most_notes:
+        # A small model fills every list to its bound, so the bounds must add up to no more than there is room for.
+        shares = Counter(islice(cycle(_LISTS_BY_WORTH), most_notes - len(_SINGLE)))
+        for name in _LISTS_BY_WORTH:
+            sections[name]["maxItems"] = shares[name]
     return _strict(sections) | {"$defs": {"claim": _strict(dict.fromkeys(Claim.model_fields, text))}}
 
 

@@ -183,7 +183,7 @@ class Summariser:
         for _ in range(2):
             check = Check(parts, earlier)
             try:
-                most_notes = draft.notes_within(self._reply_tokens) if brief else None
+                most_notes = self._reply_tokens // draft.BRIEF_NOTE_TOKENS if brief else None
                 schema = draft.schema(most_notes if self._caller.takes_bounds else None)
                 prompt = self._prompt(job, earlier, parts, problems, most_notes)
                 reply = self._complete(prompt, job.model, schema, deadline)

@@ -1,8 +1,11 @@
 """A real model behind a real server. docs/wrap.md says how to start one."""
 
-import logging
+import json
 import os
+import re
+from itertools import product
 
+import openai
 import pytest
 
 import contextkit
@@ -12,7 +15,9 @@ from tests.wrap.loops import Loop, log_text
 
 URL = os.environ.get("CONTEXTKIT_LLAMA_URL")
 WINDOW = 4096
-TABLES = [f"{kind}_{year}" for kind in ("invoices", "payments") for year in range(2019, 2026)]
+LOOP_WINDOW = 1600
+REPLY_TOKENS = 80
+CROPS = ("tomatoes", "beans", "carrots", "leeks", "onions", "peas", "kale", "squash", "garlic", "potatoes", "beets")
 pytestmark = pytest.mark.skipif(not URL, reason=f"set CONTEXTKIT_LLAMA_URL to a llama-server started with -c {WINDOW}")
 
 
@@ -23,20 +28,33 @@ def _loop(root, format, **options):
 
 
 def test_a_loop_runs_past_the_window_with_a_summary_that_the_model_wrote(tmp_path, caplog):
-    policy = contextkit.Policy(compaction={"summarizer": {"timeout_seconds": 600, "window": WINDOW}})
-    loop = _loop(tmp_path, "chat", window=640, policy=policy)
-    loop.history[0]["content"] = "Move the billing service to the new database."
-    for table in TABLES:  # the early replies are given, to spare a slow machine
-        done = f"I copied the {table} table and compared it with the old one row by row. The two are the same."
-        loop.history += [{"role": "assistant", "content": done}, {"role": "user", "content": "Good. Carry on."}]
+    notes, rewrites, sent_tokens, written_tokens = [], [], [], 0
 
-    with caplog.at_level(logging.INFO, "contextkit"):
+    def overhear(response):
+        if "response_format" in json.loads(response.request.content):
+            notes.append(json.loads(response.read())["choices"][0]["message"]["content"])
+
+    plain = client_for(URL, "chat", http_client=openai.DefaultHttpxClient(event_hooks={"response": [overhear]}))
+    policy = contextkit.Policy(compaction={"summarizer": {"timeout_seconds": 1800}})
+    client = contextkit.wrap(plain, root=tmp_path, window=LOOP_WINDOW, policy=policy, after_rewrite=rewrites.append)
+    loop = Loop(client, "chat", prompt="Help me plan a vegetable garden. Never suggest pesticides.", tools=())
+    loop.options["max_tokens"] = REPLY_TOKENS
+    for verb, crop in product(("grow", "water", "feed", "store"), CROPS):
         answer = loop.ask()
+        sent_tokens.append(answer.input_tokens)
+        loop.say(f"How do I {verb} {crop}?")
+        written_tokens += answer.output_tokens
+        if written_tokens > LOOP_WINDOW:
+            break
 
-    assert answer.input_tokens < WINDOW
-    assert any(message.startswith("compacted") for message in caplog.messages)
+    unwrapped = plain.chat.completions.create(**loop.request | {"max_tokens": 1})
+    assert max(sent_tokens) + REPLY_TOKENS <= LOOP_WINDOW < unwrapped.usage.prompt_tokens
     assert not [message for message in caplog.messages if message.startswith("summary_failed")]
-    first_reply = loop.history[1]["content"]
+    summary = next(event.detail for event in rewrites if event.kind == "compacted")
+    written = [json.loads(text) for reply in notes for text in re.findall(r'"text":\s*("(?:[^"\\]|\\.)+")', reply)]
+    assert any(f"\n{start}{text.strip()} [" in summary for text in written for start in ("", "- "))
+    assert "Never suggest pesticides." in summary
+    first_reply = loop.history[1].content
     assert contextkit.context_of(answer.response).read(digest_of(first_reply)) == first_reply
 
 
