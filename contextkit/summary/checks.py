@@ -55,7 +55,8 @@ class Check:
             *(self._exact_string(claim) for claim in _filled(draft.exact_strings)),
             *(self._prose(section, claim) for name, section in PROSE.items() for claim in _filled(draft.claims(name))),
         ]
-        closable = {entry.key for entry in self.earlier if can_close(entry)}
+        renewed = {entry.key for entry in entries if entry}
+        closable = {entry.key for entry in self.earlier if can_close(entry)} - renewed
         return Notes(
             steps=steps,
             entries=tuple(entry.model_copy(update={"at": entry.at - first_at}) for entry in entries if entry),
@@ -73,6 +74,14 @@ class Check:
             and (quote in text if len(quote) >= SHORTEST_QUOTE_CHARS else quote == text != "")
         ]
         return next((part for part in holding if part.id == claim.source), holding[-1] if holding else None)
+
+    def _earlier_request(self, claim: Claim) -> Part | None:
+        """In a long run of tool calls, the only words of the user's are among the earlier notes."""
+        quote = " ".join(claim.quote.split())
+        for entry in reversed(self.earlier if len(quote) >= SHORTEST_QUOTE_CHARS else ()):
+            if entry.section == "request" and quote in " ".join(entry.text.split()):
+                return Part("user", entry.source, entry.at, entry.text, entry.text, 0)
+        return None
 
     def _reject(self, claim: Claim, why: str) -> None:
         self.problems.append(f"{one_line(claim.quote or claim.text, 80)!r} {why}")
@@ -104,11 +113,11 @@ class Check:
     def _prose(self, section: Section, claim: Claim) -> Entry | None:
         text = one_line(claim.text or claim.quote, ENTRY_CHARS)
         needs_user = section == "goal" or speaks_for_user(text)
-        part = self._find(claim, ["user"] if needs_user else [])
+        part = self._find(claim, ["user"] if needs_user else []) or self._earlier_request(claim)
         if needs_user and not part:
             self._reject(claim, "speaks for the user, but its quote is in no user part")
             return None
-        if section != "goal" and self._is_echo(text):
+        if section != "goal" and self._is_echo(section, text):
             self._reject(claim, "only repeats the user or another note")
             return None
         invented = self._invented(text)
@@ -120,13 +129,13 @@ class Check:
         # Findings travel inside a tool result, where a tool's words belong.
         steers = part.speaker in ("result", "host") and section in ("current", "not_started", "decision")
         section = "finding" if copied or steers else section
-        at = self.parts[-1].at if section in ("current", "goal") else part.at
+        at = self.parts[-1].at if section in ("current", "goal", "not_started") else part.at
         return Entry(section=section, text=text, source=part.id, at=at)
 
-    def _is_echo(self, text: str) -> bool:
+    def _is_echo(self, section: Section, text: str) -> bool:
         """A weak model copies one sentence into every section, which would list a request as done or ruled out."""
         said = (spaced for part, spaced in zip(self.parts, self._spaced, strict=True) if part.speaker == "user")
-        repeated = text in self._noted or any(text in words for words in said)
+        repeated = text in self._noted or (section != "not_started" and any(text in words for words in said))
         self._noted.add(text)
         return repeated
 
@@ -155,7 +164,7 @@ class Check:
 
 
 def can_close(entry: Entry) -> bool:
-    return entry.section in CLOSABLE and not entry.status
+    return entry.section in CLOSABLE and entry.status in ("", "unsure")
 
 
 def _filled(claims: Sequence[Claim]) -> list[Claim]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from math import inf
 
 from contextkit.history.actions import same_file
 from contextkit.history.events import Event
@@ -10,6 +9,7 @@ from contextkit.history.messages import ID_DIGITS, Block, Count
 from contextkit.history.steps import Step
 from contextkit.policy import Policy
 from contextkit.summary import extractive, facts, words
+from contextkit.summary.currency import brought_up_to_date
 from contextkit.summary.eviction import archive_text, leaving_order
 from contextkit.summary.layout import Layout
 from contextkit.summary.schema import Digest, Entry, Handoff, Notes, Summary
@@ -59,6 +59,7 @@ def summarise(
         [entry for entry in (*said, *found) if entry.source not in retracted],
         notes.closed,
     )
+    entries = brought_up_to_date(entries, requests, span if notes.doubtful else span[notes.steps :])
     entries = _wanted(facts.with_cleared_errors(entries, [*span, *staying]), policy, requests, staying)
 
     unchecked = facts.unchecked_edits(previous.unchecked, span)[-NAMED_UNCHECKED:]
@@ -109,11 +110,9 @@ def _cut(request: Entry, max_tokens: int, count: Count) -> Entry:
 
 
 def _written(span: Sequence[Step], notes: Notes) -> list[Entry]:
-    """The prose sections. Extraction covers the steps and sections that the model left, so a weak one hides little."""
+    """The prose sections: the model's for the steps that it read, extractive for the rest and beside weak notes."""
     placed = [entry.model_copy(update={"at": entry.at + span[0].start}) for entry in notes.entries if span]
-    covered = set() if notes.doubtful else {entry.section for entry in placed if entry.status != "unsupported"}
-    unread_at = span[notes.steps].start if notes.steps < len(span) else inf
-    return [*placed, *(e for e in extractive.of(span) if e.at >= unread_at or e.section not in covered)]
+    return [*placed, *extractive.of(span[notes.steps :] if notes.stand_alone else span)]
 
 
 def _merged(standing: Sequence[Entry], found: Sequence[Entry], closed: Sequence[str]) -> list[Entry]:

@@ -8,6 +8,7 @@ from itertools import cycle, islice
 from pydantic import BaseModel, ValidationError, field_validator
 
 from contextkit.history.messages import Json
+from contextkit.summary.schema import KEY_DIGITS
 
 BRIEF_CHARS = 160
 BRIEF_NOTE_TOKENS = 160
@@ -16,7 +17,7 @@ BRIEF_NOTE_TOKENS = 160
 _SINGLE = ("goal", "current")
 _LISTS_BY_WORTH = (
     *("done", "findings", "decisions", "ruled_out", "not_started", "constraints", "unverified", "open_questions"),
-    *("closed", "exact_strings", "requests_done", "requests_cancelled"),
+    *("exact_strings", "requests_done", "requests_cancelled"),
 )
 
 
@@ -69,7 +70,7 @@ def schema(most_notes: int | None = None) -> Json:
     text: Json = {"type": "string", "maxLength": BRIEF_CHARS} if most_notes else {"type": "string"}
     claim = {"$ref": "#/$defs/claim"}
     sections: Json = {name: {"type": "array", "items": claim} for name in Draft.model_fields}
-    sections["closed"]["items"] = text
+    sections["closed"]["items"] = {"type": "string"}
     for name in _SINGLE:
         sections[name] = {"anyOf": [claim, {"type": "null"}]}
     if most_notes:
@@ -77,6 +78,7 @@ def schema(most_notes: int | None = None) -> Json:
         shares = Counter(islice(cycle(_LISTS_BY_WORTH), most_notes - len(_SINGLE)))
         for name in _LISTS_BY_WORTH:
             sections[name]["maxItems"] = shares[name]
+        sections["closed"] |= {"items": {"type": "string", "maxLength": KEY_DIGITS}, "maxItems": most_notes}
     return _strict(sections) | {"$defs": {"claim": _strict(dict.fromkeys(Claim.model_fields, text))}}
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
@@ -19,6 +18,7 @@ from contextkit.summary import draft
 from contextkit.summary.caller import Caller, in_background
 from contextkit.summary.checks import Check, can_close
 from contextkit.summary.draft import RanOn, Unusable
+from contextkit.summary.failures import overflowed, reason_of, refused_schema
 from contextkit.summary.schema import Entry, Notes, Summary
 from contextkit.summary.templates import Templates
 from contextkit.summary.text import one_line, within
@@ -33,7 +33,6 @@ COUNT_MARGIN = 1.5  # some models count half as many tokens again as we do
 SMALLEST_PIECE_TOKENS = 200
 REPAIR_TOKENS = 200
 TOLERATED_SHARE = 0.25  # a repair doubles the cost, so a few bad claims are only dropped
-_TOO_LONG = re.compile(r"too (?:long|large|big|many tokens)|overflow|context (?:window|length)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -81,6 +80,7 @@ class Summariser:
         self._window = self._settings.window or ASSUMED_WINDOW
         self._model: str | None = None
         self._runs_on = False
+        self._takes_schema = self._caller.is_sdk_client
         self._ahead: tuple[_Job, Future[Outcome]] | None = None
 
     def notes(self, span: Sequence[Step], previous: Summary, *, model: str | None, focus: str | None) -> Outcome:
@@ -148,12 +148,14 @@ class Summariser:
         except Exception as error:  # a summarizer is the host's code or a network call, and can raise anything
             rest = job.span[notes.steps :]
             detail = f"{self._describe(error)}; the extractive summary was used"
-            event = Event("summary_failed", _reason(error), messages=range(rest[0].start, rest[-1].stop), detail=detail)
+            event = Event(
+                "summary_failed", reason_of(error), messages=range(rest[0].start, rest[-1].stop), detail=detail
+            )
             return Outcome(notes if notes.steps else None, (event,))
         return Outcome(notes)
 
     def _read_piece(self, job: _Job, so_far: Notes, deadline: float) -> Notes:
-        """An overflow halves the next request, and later ones."""
+        """An overflow shrinks the next request and later ones. A refused schema moves into the prompt."""
         first_at = job.span[0].start
         written = (entry.model_copy(update={"at": entry.at + first_at}) for entry in so_far.entries)
         earlier = [
@@ -164,14 +166,17 @@ class Summariser:
         while True:
             usable = int((self._window - self._reply_tokens) / COUNT_MARGIN) - REPAIR_TOKENS
             shown = _newest(earlier, usable // 8, self._count)
-            room = usable - self._count(self._prompt(job, shown, [], [], most_notes=1))
+            room = usable - self._count(self._prompt(job, shown, [], []))
             if room < SMALLEST_PIECE_TOKENS:
                 raise ContextkitError(f"a window of {self._window:,} tokens is too small for the summarizer's prompt")
             steps, parts = next_piece(job.span[so_far.steps :], job.retracted, room, self._count)
             try:
                 return self._checked(job, shown, parts, steps, deadline) if parts else Notes(steps=steps)
             except Exception as error:
-                if not _overflowed(error):
+                if self._takes_schema and refused_schema(error):
+                    self._takes_schema = False
+                    continue
+                if not overflowed(error):
                     raise
                 sent = usable - room + sum(part.tokens for part in parts)
                 self._window = min(self._window * 3 // 4, outcome_of(error).limit_tokens or sent)
@@ -179,26 +184,23 @@ class Summariser:
     def _checked(self, job: _Job, earlier: list[Entry], parts: list[Part], steps: int, deadline: float) -> Notes:
         """One attempt and one repair. If the repair fails too, whatever was sound in the first attempt stands."""
         problems: list[str] = []
-        sound, brief = None, self._runs_on
+        sound = None
         for _ in range(2):
             check = Check(parts, earlier)
             try:
-                most_notes = self._reply_tokens // draft.BRIEF_NOTE_TOKENS if brief else None
-                schema = draft.schema(most_notes if self._caller.takes_bounds else None)
-                prompt = self._prompt(job, earlier, parts, problems, most_notes)
-                reply = self._complete(prompt, job.model, schema, deadline)
-                self._runs_on = brief  # only now, since a server may refuse the bounds
+                reply = self._complete(self._prompt(job, earlier, parts, problems), job.model, self._schema, deadline)
                 notes = check.notes(draft.parse(reply), steps, job.span[0].start)
                 self._require_gain(notes, parts, whole=steps == len(job.span))
             except Unusable as error:
-                problems, brief = [str(error), *check.problems], brief or isinstance(error, RanOn)
+                problems = [str(error), *check.problems]
+                self._runs_on |= isinstance(error, RanOn)
                 continue
             except Exception:
                 if sound is None:
                     raise
                 break
             sound, problems = notes, check.problems
-            if len(problems) <= TOLERATED_SHARE * len(notes.entries):
+            if len(problems) <= max(1, TOLERATED_SHARE * len(notes.entries)):
                 return notes
         if sound is None:
             raise Unusable(problems[0])
@@ -215,18 +217,24 @@ class Summariser:
     def _reply_tokens(self) -> int:
         return min(MOST_REPLY_TOKENS, self._window // 4)
 
-    def _prompt(
-        self, job: _Job, earlier: list[Entry], parts: list[Part], problems: list[str], most_notes: int | None
-    ) -> str:
+    @property
+    def _most_notes(self) -> int | None:
+        return self._reply_tokens // draft.BRIEF_NOTE_TOKENS if self._runs_on else None
+
+    @property
+    def _schema(self) -> Json | None:
+        return draft.schema(self._most_notes if self._caller.takes_bounds else None) if self._takes_schema else None
+
+    def _prompt(self, job: _Job, earlier: list[Entry], parts: list[Part], problems: list[str]) -> str:
         return self._templates.render(
             "summarizer",
             focus=within(job.focus or "", self._window // 16, self._count),
             earlier=[{**entry.__dict__, "key": entry.key if can_close(entry) else ""} for entry in earlier],
             parts=[part.__dict__ for part in parts],
             problems=problems[:5],
-            most_notes=most_notes,
+            most_notes=self._most_notes,
             most_chars=draft.BRIEF_CHARS,
-            schema="" if self._caller.is_sdk_client else json.dumps(draft.schema(), separators=(",", ":")),
+            schema="" if self._takes_schema else json.dumps(draft.schema(), separators=(",", ":")),
         )
 
     def _complete(self, prompt: str, model: str | None, schema: Json | None, deadline: float) -> str:
@@ -240,7 +248,7 @@ class Summariser:
         return completion.text
 
     def _describe(self, error: Exception) -> str:
-        if _reason(error) == "timeout":
+        if reason_of(error) == "timeout":
             return f"no reply within {self._settings.timeout_seconds:g} s (compaction.summarizer.timeout_seconds)"
         ours = isinstance(error, Unusable | ContextkitError)
         return one_line(str(error) if ours else f"{type(error).__name__}: {error}", 300)
@@ -260,16 +268,3 @@ def _newest(entries: Sequence[Entry], room_tokens: int, count: Count) -> list[En
                 break
             shown.append(entry if text == entry.text else entry.model_copy(update={"text": text}))
     return shown[::-1]
-
-
-def _overflowed(error: Exception) -> bool:
-    """A callable words this its own way. A rate limit that speaks of size is not cured by halving."""
-    if isinstance(error, Unusable | ContextkitError) or getattr(error, "status_code", None) == 429:
-        return False
-    return outcome_of(error).overflow or bool(_TOO_LONG.search(f"{type(error).__name__} {error}"))
-
-
-def _reason(error: Exception) -> str:
-    if "timeout" in type(error).__name__.lower():
-        return "timeout"
-    return "unusable" if isinstance(error, Unusable) else "error"

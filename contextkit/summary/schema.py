@@ -44,6 +44,7 @@ Status = Literal[
     "check",
     "reply",  # how the assistant's answer to a request began
     "remark",  # the last thing it said while working
+    "unsure",  # not started when noted, and no model has read the steps since
     # an exact string
     "error",
     "cleared",  # the same command later ran without error
@@ -109,11 +110,18 @@ class Notes(BaseModel):
     doubtful: bool = False
     """Many notes failed their checks even after a repair. Such a reply closes and settles nothing."""
 
+    @property
+    def stand_alone(self) -> bool:
+        """Whether they can take the place of extraction. A weak model may write no more than a goal."""
+        noted = {entry.section for entry in self.entries if entry.status != "unsupported"}
+        return not self.doubtful and not noted.isdisjoint(("done", "decision", "ruled_out", "finding"))
+
     def followed_by(self, later: "Notes") -> "Notes":
+        renewed = {entry.key for entry in later.entries}
         return Notes(
             steps=self.steps + later.steps,
             entries=self.entries + later.entries,
-            closed=self.closed + later.closed,
+            closed=(*(key for key in self.closed if key not in renewed), *later.closed),
             settled=self.settled | later.settled,
             doubtful=self.doubtful or later.doubtful,
         )

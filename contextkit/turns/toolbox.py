@@ -139,7 +139,7 @@ def _compact(session: Session, arguments: Mapping[str, Any]) -> str:
     used = session.answers.last.answer.tokens if session.answers.last else 0
     figure = f"About {max(session.room - used, 0):,} of {session.room:,} tokens are free."
     keep = str(arguments.get("keep") or "")
-    if not (arguments.get("now") in (True, "true") or keep):
+    if arguments.get("now", bool(keep)) not in (True, "true"):
         return figure
     session.mark("compact", "", session.settings.redacted(keep))
     return f"{figure} Older steps will be summarised before your next turn. Carry on."

@@ -156,6 +156,7 @@ def test_the_agent_learns_its_room_and_gets_one_compaction_once_its_calls_have_r
     assert room - free == pytest.approx(turn.tokens, rel=0.1)
 
     arguments = {"now": True, "keep": "the lease id and the port"}
+    assert "summarised" not in run.context.call("compact", {"now": False, "keep": "the port"})
     asked, slow = run.reply(None, [("compact", arguments), ("bash", {"command": "make"})])
     pending = len(run.history)
     answer = run.context.call("compact", json.dumps(arguments))

@@ -9,7 +9,7 @@ from tests.support.provider import Fail, Provider, Say
 
 REQUEST = "Find why the import is slow."
 ENDLESS = Say('{"done": [' + f"{json.dumps(claim(REQUEST, REQUEST))}, " * 20, truncated=True)
-PROSE = ("done", "not_started", "decisions", "ruled_out", "open_questions", "unverified")
+PROSE = ("done", "decisions", "ruled_out", "open_questions", "unverified")
 
 
 def started(root, summarizer):
@@ -39,23 +39,24 @@ def test_a_model_that_runs_on_is_held_to_brief_notes_from_then_on(tmp_path, sdk)
     assert [is_bounded(seen) for seen in provider.requests] == [False, sdk == "chat", sdk == "chat"]
 
 
-def test_a_server_that_refuses_bounds_is_asked_without_them_next_time(tmp_path):
+@pytest.mark.parametrize("refused", ["maxItems", "response_format"])
+def test_a_server_that_refuses_the_schema_is_shown_it_in_the_prompt(tmp_path, refused):
     first = iter([ENDLESS])
 
     def model(seen):
-        return (
-            Fail(400, "maxItems is not permitted") if is_bounded(seen) else next(first, json.dumps(faithful(seen.text)))
-        )
+        if refused in json.dumps(seen.body):
+            return Fail(400, f"{refused} is not permitted")
+        return next(first, json.dumps(faithful(seen.text)))
 
     with Provider(model) as provider:
         session = started(tmp_path, provider.openai())
         session.compact()
-        session.call("lookup", "FACT the disk is full")
         session.work()
         session.compact()
-    [failure] = session.of_kind("summary_failed")
-    assert "maxItems is not permitted" in failure.detail
-    assert "Noted: the disk is full" in session.evidence
+    assert not session.of_kind("summary_failed")
+    assert "Noted: the index on orders is missing" in session.evidence
+    assert [seen.status for seen in provider.requests].count(400) == 1
+    assert "JSON schema:" in provider.requests[-1].text
 
 
 def test_the_users_request_is_not_listed_as_done_or_ruled_out(tmp_path):
@@ -105,12 +106,7 @@ def test_the_goal_may_come_alone_or_in_a_list(tmp_path, shape):
     assert "## Goal\nName the cause of the slow import." in session.notes
 
 
-def test_code_fills_the_sections_that_the_model_leaves_empty(tmp_path):
-    session = started(tmp_path, lambda prompt: {"ruled_out": [claim("page 6", "The page size is not at fault.")]})
-    session.call("lookup", "fine", saying="The disk is idle, so that is not the cause.")
-    session.call("lookup", "fine", saying="Checking the plan next.")
-    session.work(2)
+def test_notes_that_say_nothing_of_the_work_do_not_displace_extraction(tmp_path):
+    session = started(tmp_path, lambda prompt: {"goal": claim(REQUEST, "Name the cause of the slow import.")})
     session.compact()
     assert "I decided to add a covering index." in session.notes
-    assert "The page size is not at fault." in session.notes
-    assert "The disk is idle" not in session.notes
