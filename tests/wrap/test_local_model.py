@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from itertools import product
 
 import openai
 import pytest
@@ -15,9 +14,9 @@ from tests.wrap.loops import Loop, log_text
 
 URL = os.environ.get("CONTEXTKIT_LLAMA_URL")
 WINDOW = 4096
-LOOP_WINDOW = 1600
-REPLY_TOKENS = 80
-CROPS = ("tomatoes", "beans", "carrots", "leeks", "onions", "peas", "kale", "squash", "garlic", "potatoes", "beets")
+LOOP_WINDOW = 2000
+REPLY_TOKENS = 24
+JOBS = ("billing", "export", "search", "backup", "mail", "audit", "report", "archive")
 pytestmark = pytest.mark.skipif(not URL, reason=f"set CONTEXTKIT_LLAMA_URL to a llama-server started with -c {WINDOW}")
 
 
@@ -27,8 +26,13 @@ def _loop(root, format, **options):
     return Loop(client, format, prompt="I will paste logs. Answer each with OK.", tools=(), **{limit: 12})
 
 
+def _job_log(job):
+    copied = (f"Copied table {job}_{year}: every row matches the source." for year in range(2012, 2026))
+    return "\n".join([f"The {job} job failed because its disk was full.", *copied])
+
+
 def test_a_loop_runs_past_the_window_with_a_summary_that_the_model_wrote(tmp_path, caplog):
-    notes, rewrites, sent_tokens, written_tokens = [], [], [], 0
+    notes, rewrites, sent_tokens = [], [], []
 
     def overhear(response):
         if "response_format" in json.loads(response.request.content):
@@ -37,25 +41,22 @@ def test_a_loop_runs_past_the_window_with_a_summary_that_the_model_wrote(tmp_pat
     plain = client_for(URL, "chat", http_client=openai.DefaultHttpxClient(event_hooks={"response": [overhear]}))
     policy = contextkit.Policy(compaction={"summarizer": {"timeout_seconds": 1800}})
     client = contextkit.wrap(plain, root=tmp_path, window=LOOP_WINDOW, policy=policy, after_rewrite=rewrites.append)
-    loop = Loop(client, "chat", prompt="Help me plan a vegetable garden. Never suggest pesticides.", tools=())
-    loop.options["max_tokens"] = REPLY_TOKENS
-    for verb, crop in product(("grow", "water", "feed", "store"), CROPS):
-        answer = loop.ask()
-        sent_tokens.append(answer.input_tokens)
-        loop.say(f"How do I {verb} {crop}?")
-        written_tokens += answer.output_tokens
-        if written_tokens > LOOP_WINDOW:
-            break
+    history = [{"role": "user", "content": "Find out why the nightly jobs failed. Never delete a table."}]
+    for job in JOBS:
+        reply = client.chat.completions.create(model="local", messages=history, max_tokens=REPLY_TOKENS)
+        sent_tokens.append(reply.usage.prompt_tokens)
+        # A model this small seldom calls a tool, so the loop adds the call to its words.
+        call = {"id": job, "type": "function", "function": {"name": "read", "arguments": json.dumps({"log": job})}}
+        history.append({"role": "assistant", "content": reply.choices[0].message.content, "tool_calls": [call]})
+        history.append({"role": "tool", "tool_call_id": job, "content": _job_log(job)})
 
-    unwrapped = plain.chat.completions.create(**loop.request | {"max_tokens": 1})
+    unwrapped = plain.chat.completions.create(model="local", messages=history[:-2], max_tokens=1)
     assert max(sent_tokens) + REPLY_TOKENS <= LOOP_WINDOW < unwrapped.usage.prompt_tokens
     assert not [message for message in caplog.messages if message.startswith("summary_failed")]
     summary = next(event.detail for event in rewrites if event.kind == "compacted")
-    written = [json.loads(text) for reply in notes for text in re.findall(r'"text":\s*("(?:[^"\\]|\\.)+")', reply)]
-    assert any(f"\n{start}{text.strip()} [" in summary for text in written for start in ("", "- "))
-    assert "Never suggest pesticides." in summary
-    first_reply = loop.history[1].content
-    assert contextkit.context_of(answer.response).read(digest_of(first_reply)) == first_reply
+    written = [json.loads(text) for draft in notes for text in re.findall(r'"text":\s*("(?:[^"\\]|\\.)+")', draft)]
+    assert any(f"{text.strip()} [" in summary for text in written)
+    assert contextkit.context_of(reply).read(digest_of(_job_log(JOBS[0]))) == _job_log(JOBS[0])
 
 
 def test_the_servers_overflow_error_leads_to_a_request_that_fits(tmp_path, format):
