@@ -1,10 +1,10 @@
 """The texts of a conversation, and their index in the store."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import compress, repeat
+from itertools import compress, islice, repeat
 from typing import Literal
 
 import numpy as np
@@ -19,7 +19,7 @@ from contextkit.retrieval.ranking import Ranker, Word, rare_names, with_holders
 from contextkit.retrieval.roles import Cue
 from contextkit.retrieval.scoring import ChunkSet, Ints
 from contextkit.retrieval.terms import terms_of
-from contextkit.store.search import ChunkRow, ChunkTable, NewChunk
+from contextkit.store.search import ChunkRow, ChunkTable
 from contextkit.store.store import Store
 from contextkit.vsa.arrays import DEFAULT_DIMENSION
 
@@ -30,7 +30,7 @@ WORTH: dict[Speaker, float] = {"user": 1.4, "assistant": 1.0, "call": 0.55, "too
 IN_VIEW = 0.6
 IN_VIEW_CHUNKS = 4
 
-_WRITE_CHUNKS = 512
+_WRITE_CHUNKS = 128
 _SPARE_DOCUMENTS = 10_000
 
 
@@ -123,26 +123,19 @@ class DocumentIndex:
         return firsts
 
     def _stored(self, texts: dict[str, str]) -> list[ChunkRow]:
+        """A long text goes in by many short writes, so that no other writer waits. One found in part is finished."""
         rows = self._table.of_texts(list(texts))
-        stored = {row.digest for row in rows}
-        missing = {digest: text for digest, text in texts.items() if digest not in stored}
+        indexed: Counter[str] = Counter()
+        for row in rows:
+            indexed[row.digest] += row.stop - row.start
+        missing = {digest: text for digest, text in texts.items() if indexed.get(digest) != len(text)}
+        if not missing:
+            return rows
         missing |= dict.fromkeys(self._table.buried(list(missing)), "")
-        if missing and not self._used:
-            self._table.drop_first_recipe()
-        for batch in self._encode(missing):
+        chunks = (chunk for digest, text in missing.items() for chunk in chunks_of(digest, text, (), self._table.salt))
+        while batch := list(islice(chunks, _WRITE_CHUNKS)):
             self._table.add(batch)
-        return rows + self._table.of_texts(list(missing)) if missing else rows
-
-    def _encode(self, texts: dict[str, str]) -> Iterator[list[NewChunk]]:
-        """Batches hold whole texts, so that none is ever stored in part."""
-        batch: list[NewChunk] = []
-        for digest, text in texts.items():
-            batch += chunks_of(digest, text, (), self._table.salt)
-            if len(batch) >= _WRITE_CHUNKS:
-                yield batch
-                batch = []
-        if batch:
-            yield batch
+        return [row for row in rows if row.digest not in missing] + self._table.of_texts(list(missing))
 
     def _remember(self, rows: list[ChunkRow]) -> None:
         start, self._used = self._used, self._used + len(rows)

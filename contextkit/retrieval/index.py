@@ -76,7 +76,7 @@ class Index:
         """Delete the text with this id, whoever said it and whenever."""
         _check("id", id, str)
         with self._lock:
-            if not (id.isascii() and self._file.remove(id)):
+            if not (id.isascii() and self._file.remove(id, self._chunks_of)):
                 raise UnknownIdError(f"The index holds no text with the id {id[:80]!r}. Use one that `add` returned.")
             self._catalogue = _Catalogue(self._catalogue.rows[:0])
 
@@ -121,7 +121,7 @@ class _Catalogue:
         self.rows = rows[np.argsort(rows[:, 1], kind="stable")]
         self.serials, threads, ids, lengths, cues = np.ascontiguousarray(self.rows.T)
         self.chunks = ChunkSet(ids, threads, lengths, cues)
-        self.newest = int(self.serials.max(initial=0))
+        self.newest = int(ids.max(initial=0))
 
 
 def _roles(entry: IndexedText) -> list[str]:

@@ -29,7 +29,7 @@ _ROW_BYTES = {
     "answers": "300 + length(view) + length(events)",
     "marks": "150 + length(text)",
     "entries": "150 + length(value)",
-    "chunks": "250 + length(vector) + 2 * length(tokens)",
+    "chunks": "150 + length(vector) + 3 * terms",
     "conversations": "200",
 }
 _ARTIFACT_BYTES = "200 + coalesce(length(content), 0) + CASE WHEN file IS NULL THEN 0 ELSE size END"

@@ -5,9 +5,10 @@ Text from outside goes in as bytes (see `pack`), since neither database keeps NU
 Every driver error comes out as a StoreError.
 """
 
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import Any, Literal
 
 from contextkit.history.messages import encode
@@ -17,9 +18,37 @@ Dialect = Literal["sqlite", "postgres"]
 
 pack = encode
 
+_COMPRESSED = b"\xff"  # which UTF-8 never holds
+_WORTH_COMPRESSING_BYTES = 96
+# Every stored value depends on these bytes. They spare a short message the cost of spelling out its shape.
+_COMMON = (
+    b'{"type": "function_call", "call_id": "call_", "output": {"type": "function_call_output", "status": "completed"'
+    b'{"type": "tool_result", "tool_use_id": "toolu_", "is_error": false, {"type": "tool_use", "input": {'
+    b'[{"kind": "", "reason": "", "tokens_before": , "tokens_after": , "ids": [], "messages": [0, 0], "detail": "'
+    b'{"role": "user", "content": [{"type": "text", "text": "{"role": "assistant", "content": null, "tool_calls": '
+    b'[{"id": "", "type": "function", "function": {"name": "", "arguments": "{\\"command\\": \\"file_path\\"}"}}]}'
+    b'{"role": "tool", "tool_call_id": "call_", "content": {"$contextkit": ["", ""]}}'
+)
+
+
+def compressed(data: bytes) -> bytes:
+    """Packed text in less room, for a value that no query compares. `unpack` reads both forms."""
+    if len(data) < _WORTH_COMPRESSING_BYTES:
+        return data
+    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, zdict=_COMMON)
+    return min(data, _COMPRESSED + deflater.compress(data) + deflater.flush(), key=len)
+
+
+def expanded(data: bytes) -> bytes:
+    """What cannot be expanded is damaged, and is left for the reader's own check to refuse."""
+    if data.startswith(_COMPRESSED):
+        with suppress(zlib.error):
+            return zlib.decompressobj(-zlib.MAX_WBITS, _COMMON).decompress(data[1:])
+    return data
+
 
 def unpack(data: bytes) -> str:
-    return data.decode(errors="surrogatepass")
+    return expanded(data).decode(errors="surrogatepass")
 
 
 class Database(ABC):

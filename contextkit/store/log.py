@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from contextkit.history.records import Mark, Node, TurnRecord
-from contextkit.store.database import Database, Row, pack, unpack
+from contextkit.store.database import Database, Row, compressed, pack, unpack
 
 ANSWER_COLUMNS = "node, setup, view, at, tokens, events, reported, system_messages"
 
@@ -84,7 +84,7 @@ class LogTables:
             f"INSERT INTO answers (namespace, conversation, {ANSWER_COLUMNS})"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(self._scope, conversation, answer.node, answer.setup, pack(answer.view)),
-            *(answer.at, answer.tokens, pack(answer.events), answer.reported, answer.system_messages),
+            *(answer.at, answer.tokens, compressed(pack(answer.events)), answer.reported, answer.system_messages),
         )
         return answer if won else self._answers("node = ? AND setup = ?", answer.node, answer.setup)[0]
 

@@ -58,18 +58,18 @@ class NewerFormatError(StoreError):
 def _first_tables(database: Database) -> None:
     for statement in _FIRST_TABLES.format_map(_TYPES[database.dialect]).split(";"):
         database.run(statement)
-    create_search_tables(database)
     if database.dialect == "postgres":
         # Only inspection and clean-up read these by conversation. One machine's store can scan; a fleet's cannot.
         for table in ("nodes", "aliases", "answers"):
             database.run(f"CREATE INDEX {table}_by_conversation ON {table} (namespace, conversation)")
 
 
-def _views_cite_segments(database: Database) -> None:
-    """No table changes, and older views are read as they are. A release that knows no segments must keep out."""
+def _second_format(database: Database) -> None:
+    """Views may now cite segments and values be compressed. Older ones are read as they are."""
+    create_search_tables(database)
 
 
-MIGRATIONS: tuple[Callable[[Database], None], ...] = (_first_tables, _views_cite_segments)
+MIGRATIONS: tuple[Callable[[Database], None], ...] = (_first_tables, _second_format)
 
 
 def version_of(database: Database) -> int:

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from contextkit.history.messages import digest_of
 from contextkit.store.database import Database
 
-_MINE = "namespace = ? AND conversation = ? AND recipe = ?"
-_INSERT = (
-    "INSERT INTO chunks (namespace, conversation, recipe, digest, start, stop, votes, cues, tokens, vector)"
-    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
-)
+_COLUMNS = "namespace, conversation, digest, text_key, start, stop, terms, cues, vector"
+_INSERT = {
+    "sqlite": f"INSERT INTO chunks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+    "postgres": f"INSERT INTO chunks ({_COLUMNS}, lexemes)"
+    " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, array_to_tsvector(string_to_array(?, ' '))) ON CONFLICT DO NOTHING",
+}
 # One string, because making a Python row for each posting costs more than finding it.
 _POSTINGS = {
     "sqlite": ("SELECT group_concat(rowid) FROM chunk_tokens WHERE chunk_tokens MATCH ?", " OR "),
@@ -26,7 +27,7 @@ class NewChunk(NamedTuple):
     start: int
     stop: int
     terms: int
-    """How many it has. Their column is `votes`."""
+    """How many it has."""
     cues: int
     """Flags for what kind of text it is."""
     tokens: str
@@ -45,28 +46,46 @@ class ChunkRow(NamedTuple):
 class ChunkTable:
     def __init__(self, database: Database, namespace: str, conversation: str, recipe: int) -> None:
         self._database = database
-        self._scope = (namespace, conversation, recipe)
-        self.salt = int(digest_of(repr(self._scope))[:16], 16)
+        self._scope = (namespace, conversation)
+        self.salt = int(digest_of(repr((namespace, conversation, recipe)))[:16], 16)
         """Mixed into every token, so that a search never reads another conversation's postings."""
 
     def add(self, chunks: Sequence[NewChunk]) -> None:
         """Chunks that another worker has already added are left as they are."""
         database = self._database
-        rows = [(*self._scope, *chunk) for chunk in chunks]
+        places = [(self._key(chunk.digest), chunk.start) for chunk in chunks]
+        rows = [
+            (*self._scope, chunk.digest, *place, chunk.stop, chunk.terms, chunk.cues, chunk.vector)
+            for place, chunk in zip(places, chunks, strict=True)
+        ]
+        tokens = [chunk.tokens for chunk in chunks]
+        if database.dialect == "postgres":
+            database.run_many(_INSERT["postgres"], [(*row, each) for row, each in zip(rows, tokens, strict=True)])
+            return
+        by_place = dict(zip(places, tokens, strict=True))
         with database.transaction():
-            if database.dialect == "postgres":
-                database.run_many(_INSERT, rows)
-                return
             [(newest,)] = database.rows("SELECT coalesce(max(id), 0) FROM chunks")
-            database.run_many(_INSERT, rows)
-            database.run("INSERT INTO chunk_tokens (rowid, tokens) SELECT id, tokens FROM chunks WHERE id > ?", newest)
+            database.run_many(_INSERT["sqlite"], rows)
+            added = database.rows("SELECT id, text_key, start FROM chunks WHERE id > ? ORDER BY id", newest)
+            postings = [(id, by_place[key, start]) for id, key, start in added]
+            database.run_many("INSERT INTO chunk_tokens (rowid, tokens) VALUES (?, ?)", postings)
 
-    def remove(self, digests: list[str]) -> None:
-        self._database.run(f"DELETE FROM chunks WHERE {_MINE} AND digest IN ?", *self._scope, digests)
+    def remove(self, chunks: Sequence[NewChunk]) -> None:
+        """In SQLite, with their postings. They must be as they were added."""
+        tokens = {(chunk.digest, chunk.start): chunk.tokens for chunk in chunks}
+        rows = self.of_texts(list({chunk.digest for chunk in chunks}))
+        postings = [(row.id, tokens.get((row.digest, row.start), "")) for row in rows]
+        sql = "INSERT INTO chunk_tokens (chunk_tokens, rowid, tokens) VALUES ('delete', ?, ?)"
+        self._database.run_many(sql, postings)
+        self._database.run("DELETE FROM chunks WHERE id IN ?", [row.id for row in rows])
 
     def of_texts(self, digests: list[str]) -> list[ChunkRow]:
-        sql = f"SELECT digest, id, start, stop, votes, cues FROM chunks WHERE {_MINE} AND digest IN ?"
-        return list(map(ChunkRow._make, self._database.rows(f"{sql} ORDER BY digest, start", *self._scope, digests)))
+        sql = "SELECT digest, id, start, stop, terms, cues FROM chunks WHERE text_key IN ? ORDER BY text_key, start"
+        return list(map(ChunkRow._make, self._database.rows(sql, list(map(self._key, digests)))))
+
+    def _key(self, digest: str) -> int:
+        """The namespace, conversation, recipe and text in 63 bits, which keeps the table's index small."""
+        return (int(digest[:16], 16) ^ self.salt) >> 1
 
     def postings(self, tokens: Sequence[str]) -> NDArray[np.int64]:
         """The ids of the chunks that hold any of these tokens."""
@@ -82,12 +101,6 @@ class ChunkTable:
         with self._database.transaction():
             rows = [(vectors[id], id) for id in sorted(vectors)]
             self._database.run_many("UPDATE chunks SET vector = ? WHERE id = ?", rows)
-
-    def drop_first_recipe(self) -> None:
-        """Its rows each hold a hypervector, and nothing reads them any more."""
-        sql, scope = f"FROM chunks WHERE {_MINE}", (*self._scope[:2], 1)
-        if self._database.rows(f"SELECT 1 {sql} LIMIT 1", *scope):
-            self._database.run(f"DELETE {sql}", *scope)
 
     def buried(self, digests: list[str]) -> set[str]:
         """Those of the texts that the store has removed on purpose."""

@@ -19,7 +19,9 @@ _TABLES = (
     " thread INTEGER, speaker BLOB, day TEXT, text BLOB NOT NULL)",
     "CREATE INDEX texts_by_id ON texts (id)",
     "CREATE TABLE embeddings (chunk INTEGER PRIMARY KEY, vector BLOB NOT NULL)",
-    "CREATE TRIGGER embeddings_deleted AFTER DELETE ON chunks BEGIN DELETE FROM embeddings WHERE chunk = old.id; END",
+)
+_TRIGGER = (
+    "CREATE TRIGGER embeddings_deleted AFTER DELETE ON chunks BEGIN DELETE FROM embeddings WHERE chunk = old.id; END"
 )
 
 
@@ -64,7 +66,9 @@ class IndexFile:
         with database.transaction(alone=True):
             if database.rows("SELECT version, recipe FROM index_format") == current:  # Another process got here first.
                 return
-            database.run("DELETE FROM chunks")
+            create_search_tables(database)
+            database.run(_TRIGGER)
+            self.clear_embeddings()
             for (key,) in database.rows("SELECT key FROM texts ORDER BY serial"):
                 self.chunks.add(list(chunks_of(self._entries([key])[key])))
             database.run("UPDATE index_format SET version = ?, recipe = ?", FORMAT, self._recipe)
@@ -85,7 +89,7 @@ class IndexFile:
             if self._table_names():  # Another process got here first.
                 return
             create_search_tables(self._database)
-            for statement in _TABLES:
+            for statement in (*_TABLES, _TRIGGER):
                 self._database.run(statement)
             self._database.run("INSERT INTO index_format VALUES (?, ?, ?)", FORMAT, recipe, dimension)
 
@@ -96,19 +100,20 @@ class IndexFile:
             if self._database.run(sql, entry.key, entry.id, entry.thread, speaker, entry.day, pack(entry.text)):
                 self.chunks.add(chunks)
 
-    def remove(self, id: str) -> bool:
+    def remove(self, id: str, chunks_of: Callable[[IndexedText], Iterable[NewChunk]]) -> bool:
         with self._database.transaction():
-            self.chunks.remove([key for (key,) in self._database.rows("SELECT key FROM texts WHERE id = ?", id)])
+            keys = [key for (key,) in self._database.rows("SELECT key FROM texts WHERE id = ?", id)]
+            self.chunks.remove([chunk for entry in self._entries(keys).values() for chunk in chunks_of(entry)])
             return bool(self._database.run("DELETE FROM texts WHERE id = ?", id))
 
-    def chunks_after(self, serial: int) -> list[Row]:
+    def chunks_after(self, id: int) -> list[Row]:
         """Rows of text serial, thread, chunk id, number of terms and cues. A text with no thread is its own."""
+        # A text's chunks are added with it, so ids rise with serials.
         sql = (
-            "SELECT serial, coalesce(thread, -serial), chunks.id, votes, cues FROM texts CROSS JOIN chunks"
-            " WHERE serial > ? AND namespace = '' AND conversation = '' AND recipe = (SELECT recipe FROM index_format)"
-            " AND digest = key ORDER BY serial, start"
+            "SELECT serial, coalesce(thread, -serial), chunks.id, terms, cues FROM chunks CROSS JOIN texts"
+            " WHERE chunks.id > ? AND key = digest ORDER BY chunks.id"
         )
-        return self._database.rows(sql, serial)
+        return self._database.rows(sql, id)
 
     def texts(self, serials: list[int]) -> dict[int, tuple[str, str]]:
         """Each text's id and content, unless it has been removed."""

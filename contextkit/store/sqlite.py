@@ -93,6 +93,10 @@ class Sqlite(Database):
                     self.run("ROLLBACK")
 
     def reclaim(self) -> None:
+        self.run(
+            "INSERT INTO chunk_tokens (chunk_tokens, rowid, tokens) SELECT 'delete', doc, group_concat(term, ' ')"
+            " FROM chunk_postings WHERE doc NOT IN (SELECT id FROM chunks) GROUP BY doc"
+        )
         # FTS5 only marks deleted terms until its segments are merged.
         self.run("INSERT INTO chunk_tokens (chunk_tokens) VALUES ('optimize')")
         self.run("VACUUM")
@@ -100,7 +104,7 @@ class Sqlite(Database):
 
     def start_journal(self) -> None:
         """Switch a new file to write-ahead logging. SQLite does not wait for this lock by itself."""
-        # A search chunk takes about 2.7 kB, and would leave a third of the usual page empty.
+        # A turn changes a few bytes in each of a dozen pages, and all of each is written.
         self.run("PRAGMA page_size = 2048")
         deadline = time.monotonic() + BUSY_SECONDS
         while True:

@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote
 
 from contextkit.errors import GoneError, StoreError, UnknownIdError
 from contextkit.history.messages import Block, Media, digest_of
-from contextkit.store.database import Database, Row, pack, unpack
+from contextkit.store.database import Database, Row, compressed, expanded, pack, unpack
 from contextkit.store.files import Blobs
 from contextkit.store.log import LogTables
 
@@ -148,10 +148,10 @@ class Store:
         """The first value for a key stays, unless replaced. The conversation "" holds namespace-wide values."""
         conflict = "(namespace, conversation, key) DO UPDATE SET value = excluded.value" if replace else "DO NOTHING"
         sql = f"INSERT INTO entries VALUES (?, ?, ?, ?) ON CONFLICT {conflict}"
-        self.database.run(sql, self.namespace, conversation, _escape(key), pack(value))
+        self.database.run(sql, self.namespace, conversation, _escape(key), _stored(conversation, value))
 
     def swap(self, conversation: str, key: str, old: str | None, new: str) -> bool:
-        """Replace a value only if it is still `old` (None: absent). False if another writer came first."""
+        """Replace a namespace-wide value if it is still `old` (None: absent). False if another writer came first."""
         place = (self.namespace, conversation, _escape(key))
         if old is None:
             return bool(
@@ -188,7 +188,8 @@ class Store:
                 file = f"{self.namespace}/{item.digest}.{suffix}"
                 self.blobs.write(file, data, only_copy=not inline)
             kind = None if media_type is None else pack(media_type)
-            rows.append((self.namespace, item.digest, "live", len(data), kind, file, data if inline else None))
+            content = (compressed(data) if kind is None and len(data) <= INLINE_BYTES else data) if inline else None
+            rows.append((self.namespace, item.digest, "live", len(data), kind, file, content))
         if rows:
             self.database.run_many(f"{_REPLACE} WHERE artifacts.state != 'buried'", rows)
 
@@ -201,11 +202,18 @@ class Store:
         if state != "live":
             raise GoneError(f"{digest[:12]} is gone and cannot be read again: {unpack(content)}")
         data = self.blobs.read(file) if content is None and file and self.blobs else content
+        if isinstance(content, bytes) and media_type is None:
+            data = expanded(content)
         if not isinstance(data, bytes) or digest_of(data) != digest:
             raise CorruptError(digest)
         if media_type is None:
             return Artifact(digest, unpack(data), "text/plain")
         return Artifact(digest, data, unpack(media_type))
+
+
+def _stored(conversation: str, value: str) -> bytes:
+    """Namespace-wide values stay as they are, since `swap` compares them."""
+    return compressed(pack(value)) if conversation else pack(value)
 
 
 def _escape(key: str) -> str:

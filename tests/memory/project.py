@@ -9,6 +9,7 @@ from contextkit.policy import resolve_policy
 from contextkit.store import open_store
 from contextkit.wire.tokens import counter
 from tests.support.command import run
+from tests.support.stored import contents
 
 count = counter()
 
@@ -63,4 +64,4 @@ class Project:
     def holds(self, text):
         """The files, databases included, in which this text stands."""
         files = (path for path in self.root.rglob("*") if path.is_file())
-        return [path.name for path in files if text.encode() in path.read_bytes()]
+        return [path.name for path in files if text.encode() in contents(path)]

@@ -12,6 +12,7 @@ from contextkit.history.messages import digest_of
 from tests.proxy.running import RunningProxy
 from tests.support.command import run
 from tests.support.provider import Fail, Say
+from tests.support.stored import contents
 from tests.wrap.loops import THINKING, Loop, asks_for_notes, log_text, notes_on, noting, reader
 
 BAD_REQUEST = (anthropic.BadRequestError, openai.BadRequestError)
@@ -68,7 +69,7 @@ def test_summaries_use_the_callers_key_which_is_neither_stored_nor_logged(proxy,
     assert all("unused" not in str(seen.headers) for seen in summaries)
     assert "compacted" in proxy.log
     assert key not in proxy.log
-    assert not [path for path in root.rglob("*") if path.is_file() and key.encode() in path.read_bytes() + bytes(path)]
+    assert not [path for path in root.rglob("*") if path.is_file() and key.encode() in contents(path) + bytes(path)]
 
 
 def test_a_request_for_notes_is_read_from_the_cache(proxy, provider, key, format):

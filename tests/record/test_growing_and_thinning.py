@@ -8,6 +8,7 @@ from tests.context.guarantees import count
 from tests.context.run import TASK
 from tests.record.story import GAP, reminder
 from tests.summary.sessions import Recording, claim, faithful
+from tests.support.stored import files_holding
 
 SECRET = "the lease belongs to zanzibar-7"
 
@@ -179,7 +180,7 @@ def test_redaction_reaches_the_record_its_pages_and_the_instructions(begin, tmp_
         assert "PIN-" not in story.text
     assert "Mine is [REDACTED" in story.quoted("user") and "takes [REDACTED" in story.part("instructions")
     assert "I will try [REDACTED" in story.pages(GAP.search(story.text)["id"])
-    assert [path for path in tmp_path.rglob("*") if path.is_file() and b"PIN-" in path.read_bytes()] == []
+    assert files_holding(tmp_path, "PIN-") == []
 
 
 @pytest.mark.parametrize("between", [[], [reminder("The date has changed.")]], ids=["at once", "after a notice"])

@@ -220,7 +220,7 @@ def test_a_file_of_another_recipe_is_indexed_again(tmp_path, vector_only):
     filled(path).add("I cooked soup", speaker="Ann", when=datetime(2023, 5, 8))
     with closing(sqlite3.connect(path)) as database, database:
         database.execute("UPDATE index_format SET version = 1, recipe = 1")
-        database.execute("UPDATE chunks SET recipe = 1")
+        database.execute("UPDATE chunks SET text_key = id")
     index = Index(path, vector_only=vector_only)
     assert top(index, "violins") == TEXTS[1]
     assert top(index, "Ann on 8 May") == "I cooked soup"

@@ -12,6 +12,7 @@ from contextkit.policy import Policy
 from contextkit.store import redaction
 from contextkit.store.redaction import redactor
 from tests.store.agent import WINDOW, request
+from tests.support.stored import contents
 
 MADE_UP = "".join(random.Random(7).choices(string.ascii_letters + string.digits, k=52))
 TOKEN, PASSWORD = f"ghp_{MADE_UP[:36]}", MADE_UP[36:]
@@ -106,5 +107,5 @@ def test_a_secret_reaches_no_file_stub_event_or_summariser(scan, tmp_path, caplo
     assert "[REDACTED:github-pat]" in repr(seen) and "[REDACTED:github-pat]" in repr(prompts)
     seen += prompts
     seen += [context.call("remember", {"text": secrets}), context.call("recall", {"query": "bad token"}), caplog.text]
-    seen += [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()]
+    seen += [contents(path) for path in tmp_path.rglob("*") if path.is_file()]
     assert [each for each in map(repr, seen) if TOKEN in each or PASSWORD in each] == []

@@ -132,7 +132,7 @@ def test_its_index_finds_old_texts_and_takes_new_ones(old_run, tmp_path, vector_
 
 
 @pytest.mark.parametrize(
-    "change", ["SET recipe = 99", "SET version = 99; ALTER TABLE index_format DROP COLUMN dimension"]
+    "change", ["SET version = 1, recipe = 99", "SET version = 99; ALTER TABLE index_format DROP COLUMN dimension"]
 )
 def test_a_newer_index_is_refused_untouched(old_run, tmp_path, change):
     path = tmp_path / "index.db"

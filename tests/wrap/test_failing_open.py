@@ -6,6 +6,7 @@ import contextkit
 from contextkit import Policy
 from contextkit.history.messages import digest_of
 from tests.support.provider import Say
+from tests.support.stored import files_holding
 from tests.wrap.loops import Loop, log_text, reader
 
 PLANNING = "contextkit.planning.plan.prepare"
@@ -79,7 +80,7 @@ def test_retracted_and_redacted_text_is_neither_sent_nor_stored(
 
     sent = provider.requests[-1].text
     assert "Use [REDACTED" in sent and "marmalade" not in sent and SECRET not in sent + failures.pop()
-    assert not any(SECRET.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert not files_holding(tmp_path, SECRET)
     assert provider.rejected == []
 
 

@@ -9,6 +9,7 @@ import contextkit
 from tests.support.command import run
 from tests.support.provider import Fail, Say
 from tests.support.provider_meter import texts
+from tests.support.stored import files_holding
 from tests.wrap.loops import THINKING, Loop, asks_for_notes, log_text, notes_on, noting, reader
 
 WINDOW = 12_000
@@ -181,7 +182,7 @@ def test_a_secret_that_the_model_repeats_is_not_stored(looped, tmp_path, secret)
 
     assert secret in extensions(provider)[0].text
     assert "The way in is [REDACTED:secret]." in provider.requests[-1].text
-    assert not [path for path in tmp_path.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
+    assert not files_holding(tmp_path, secret)
 
 
 def test_a_reply_that_leaves_before_it_was_ever_sent_goes_with_the_question(serve, wrapped):
