@@ -14,6 +14,7 @@ from contextkit.conversation.arrival import Arrival, Request, arrive
 from contextkit.conversation.bound import Bound
 from contextkit.conversation.calibration import CountedRequest
 from contextkit.conversation.finder import Finder, Shelver
+from contextkit.conversation.ledger import Ledger
 from contextkit.conversation.limits import Capacity, rejection
 from contextkit.conversation.offer import REFUSED
 from contextkit.conversation.sent import LastSent
@@ -25,6 +26,7 @@ from contextkit.history.events import Event
 from contextkit.history.messages import Json, Message
 from contextkit.history.records import TurnRecord
 from contextkit.history.tools import Reply, Tool
+from contextkit.history.usage import Spending
 from contextkit.history.view import View
 from contextkit.planning import plan, rewrite
 from contextkit.planning.draft import Draft
@@ -54,7 +56,7 @@ class Conversation:
         self._failure: str | None = None
         """Why the real store cannot be used. One in memory then stands in, and nothing may cite it."""
         self._preamble: Preamble | None = None
-        self._shelver = Shelver(settings)
+        self._shelver, self._ledger = Shelver(settings), Ledger(settings)
         self._shown: Sequence[Message] = ()
         self._view, self._last = View(), LastRequest()
         self._understudy: Conversation | None = None
@@ -105,7 +107,9 @@ class Conversation:
             draft = self._rewritten(arrival, draft, plan.BACKSTOP)
         if self._bound.summariser and draft.policy.compaction.summarizer.background:
             notes.start_notes(draft, self._bound.summariser, *self._for_notes(arrival))
-        draft = draft.reporting(*self._bound.summariser.costs()) if self._bound.summariser else draft
+        if bills := self._bound.summariser.costs() if self._bound.summariser else ():
+            self._ledger.summarised(bills, self._bound.history.conversation, arrival.capacity.model)
+            draft = draft.reporting(*(bill.event for bill in bills))
         question = None if self._is_rehearsal else plan.question(draft, due.focus if due else None)
         return plan.finish(draft, arrival.start, self._bound.search.unasked(question, draft) if question else None)
 
@@ -141,10 +145,16 @@ class Conversation:
                 draft = Draft(draft.given, view)
             unchanged = arrival.base and view is arrival.start.view
             history.commit(draft.shown, arrival.at, same_view_since=draft.given.seen if unchanged else None)
+            self._entered(arrival, draft)
+            self._ledger.write(store)
         history.committed()
+        self._ledger.written()
         self._bound.marks.written()
         self._bound.records.last = record
         return self._after_commit(draft), record
+
+    def _entered(self, arrival: Arrival, draft: Draft) -> Spending:
+        return self._ledger.assembled(arrival, draft, self._bound.history, self._preamble or draft.given.preamble)
 
     def _after_commit(self, draft: Draft) -> Draft:
         """The view is recorded and cites none of these, so a failure here is only reported."""
@@ -175,12 +185,19 @@ class Conversation:
             draft.tokens, shown, self._bound.history.branch.messages[draft.given.seen :], draft.given.unseen
         )
         refusal = arrival.offer.refusal(draft.view)
-        observe = None if self._is_rehearsal else partial(self._observe, arrival.capacity, sent, refusal, record)
+        row = None if self._is_rehearsal else self._entered(arrival, draft)
+        observe = partial(self._observe, arrival.capacity, sent, refusal, record, row) if row else None
         tokens = arrival.capacity.meter.estimate(draft.tokens, len(shown))
         return Turn(request, tokens, tuple(map(arrival.for_host, draft.events)), observe, self.finder)
 
     def _observe(
-        self, capacity: Capacity, sent: CountedRequest, refusal: str, record: TurnRecord | None, response: object
+        self,
+        capacity: Capacity,
+        sent: CountedRequest,
+        refusal: str,
+        record: TurnRecord | None,
+        row: Spending,
+        response: object,
     ) -> bool:
         outcome = outcome_of(response)
         with self._lock:
@@ -191,8 +208,13 @@ class Conversation:
                 self._bound.marks.add(REFUSED, capacity.model, refusal)
             if outcome.stale_thinking:
                 self._bound.marks.add("stale_thinking", record.view if record else "", "")
+            self._ledger.answered(row, outcome.usage, has_failed=outcome.has_failed)
             try:
-                self._bound.limits.save(outcome, capacity, record)
+                if not self._failure:
+                    with self._bound.history.store.transaction():
+                        self._bound.limits.save(outcome, capacity, record)
+                        self._ledger.write(self._bound.history.store)
+                    self._ledger.written()
                 self._bound.marks.save()
             except StoreError as error:  # what was learned still holds in this process
                 effects.report_unwritable(error)

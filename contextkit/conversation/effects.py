@@ -9,12 +9,11 @@ from typing import Any
 
 from contextkit.conversation.turn import Turn
 from contextkit.errors import StoreError
-from contextkit.history.events import Event
+from contextkit.history.events import REWRITES, Event
 from contextkit.planning.proposal import HookVerdict
 
 logger = logging.getLogger("contextkit")
 
-_REWRITES = ("offloaded", "compacted", "reset")
 _TROUBLE = ("warning", "summary_failed", "store_failed")
 _OF_THE_SERVER = ("window_assumed", "recall_withheld", "silent_truncation")
 """Every conversation would give these alike."""
@@ -38,7 +37,7 @@ def call_hook(hook: Callable[[Event], Any] | None, event: Event) -> HookVerdict:
 
 
 def announced(turn: Turn, hook: Callable[[Event], Any] | None) -> Turn:
-    failures = [each for event in turn.events if event.kind in _REWRITES for each in call_hook(hook, event).events]
+    failures = [each for event in turn.events if event.kind in REWRITES for each in call_hook(hook, event).events]
     report((*turn.events, *failures))
     return replace(turn, events=(*turn.events, *failures))
 

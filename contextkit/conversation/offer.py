@@ -48,12 +48,15 @@ class Offer:
     def warnings(self) -> list[Event]:
         return [Event("warning", "recall_withheld", detail=WITHHELD)] if self.is_withheld else []
 
+    def declares(self, view: View) -> bool:
+        return not self.added or self._stands(view)
+
     def refusal(self, view: View) -> str:
         """The text of the mark, should the server refuse this request's tools. Empty if none of them were our doing."""
         return f"{self.theirs} {self.mode}" if self._stands(view) else ""
 
     def applied(self, outgoing: Json, request: Mapping[str, Any], view: View, settings: Settings) -> Json:
-        if self.added and not self._stands(view):
+        if not self.declares(view):
             outgoing = without_ours(outgoing, request, self.added)
         return outgoing if settings.is_hosted else for_parsing(outgoing, request, self.ours, settings.format)
 

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import secrets
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -25,6 +26,8 @@ PolicySource = Policy | str | os.PathLike[str] | None
 Folder = str | os.PathLike[str] | None
 Sources = Mapping[str, Path | str | Callable[[str], Any]]
 
+THIS_PROCESS = secrets.token_hex(6)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -43,6 +46,8 @@ class Settings:
     """A wrapped client, the proxy or an adapter sends the request, and the caller never reads it."""
     summarizer_is_provider: bool = False
     """The summarizer is where the conversation's own requests go, so a request for notes may extend one of them."""
+    run: str = THIS_PROCESS
+    """Labels its rows in the ledger, so that `contextkit stats` can tell the last run from those before."""
     clock: Callable[[], float] = time.time
     store: Store | None = None
     """In place of the one that the policy names."""

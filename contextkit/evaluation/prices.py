@@ -1,4 +1,4 @@
-"""List prices for input, from the offline table in genai-prices."""
+"""List prices, from the offline table in genai-prices."""
 
 from dataclasses import dataclass
 
@@ -17,14 +17,16 @@ class Prices:
 
 
 def prices_of(model: str | None) -> Prices | None:
-    from genai_prices import Usage, calc_price
-
-    if not model:
-        return None
-    name = model.rpartition("/")[2].rpartition("anthropic.")[2]  # as routers and Bedrock spell it
     try:
-        read = calc_price(Usage(input_tokens=SAMPLE_TOKENS, cache_read_tokens=SAMPLE_TOKENS), name)
-        write = calc_price(Usage(input_tokens=SAMPLE_TOKENS, cache_write_tokens=SAMPLE_TOKENS), name)
+        read = price_per_token(model or "", "input_tokens", "cache_read_tokens")
+        return Prices(read, price_per_token(model or "", "input_tokens", "cache_write_tokens"))
     except LookupError:
         return None
-    return Prices(float(read.input_price) / SAMPLE_TOKENS, float(write.input_price) / SAMPLE_TOKENS)
+
+
+def price_per_token(model: str, *kinds: str) -> float:
+    """Of a token that counts as each of these kinds. A LookupError if the model is unknown."""
+    from genai_prices import Usage, calc_price
+
+    name = model.rpartition("/")[2].rpartition("anthropic.")[2]  # as routers and Bedrock spell it
+    return float(calc_price(Usage(**dict.fromkeys(kinds, SAMPLE_TOKENS)), name).total_price) / SAMPLE_TOKENS

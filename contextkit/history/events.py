@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+REWRITES = ("offloaded", "compacted", "reset")
+
 
 @dataclass(frozen=True)
 class Event:

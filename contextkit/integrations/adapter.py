@@ -18,6 +18,7 @@ from contextkit.conversation.settings import AfterRewrite, BeforeRewrite, Settin
 from contextkit.conversation.turn import Turn
 from contextkit.errors import ContextkitError, InputError
 from contextkit.history.messages import Json
+from contextkit.history.usage import Usage
 from contextkit.integrations.pool import Lease, Pool, Scope
 from contextkit.policy import Policy
 from contextkit.summariser import SMALLEST_WINDOW
@@ -137,9 +138,20 @@ def _with_summarizer_window(policy: Policy, window: int) -> Policy:
     return policy.model_copy(update={"compaction": policy.compaction.model_copy(update={"summarizer": summarizer})})
 
 
-def usage(input_tokens: int, reasoning_tokens: int) -> Json:
-    """For `Turn.observe`. The input includes cached tokens."""
-    return {"usage": {"prompt_tokens": input_tokens, "output_tokens_details": {"reasoning_tokens": reasoning_tokens}}}
+def usage(counts: Usage, reasoning_tokens: int) -> Json:
+    """For `Turn.observe`."""
+    return {
+        "usage": {
+            "prompt_tokens": counts.input_tokens,
+            "prompt_tokens_details": {
+                "cached_tokens": counts.cached_tokens,
+                "cache_write_tokens": counts.written_tokens,
+            },
+            "cache_creation": {"ephemeral_1h_input_tokens": counts.hour_tokens},
+            "output_tokens": counts.output_tokens,
+            "output_tokens_details": {"reasoning_tokens": reasoning_tokens},
+        }
+    }
 
 
 def overflow(error: Exception) -> Json:

@@ -10,6 +10,7 @@ from contextkit.conversation.turn import Turn
 from contextkit.errors import missing_extra
 from contextkit.history.messages import Json
 from contextkit.history.tools import Tool
+from contextkit.history.usage import Usage
 from contextkit.integrations.adapter import Adapter, ModelCall, Options, overflow, usage
 from contextkit.integrations.mirror import BLOCKS, before_last_reply, text_block
 from contextkit.integrations.pool import MAX_RETRIES, Scope
@@ -173,4 +174,8 @@ def _usage(response: ModelResponse[Any]) -> Json:
     reported = next((each.usage_metadata for each in response.result if isinstance(each, AIMessage)), None)
     if not reported:
         return {}
-    return usage(reported["input_tokens"], reported.get("output_token_details", {}).get("reasoning", 0))
+    details: Json = dict(reported.get("input_token_details", {}))
+    hour = details.get("ephemeral_1h_input_tokens") or 0
+    written = details.get("cache_creation") or hour + (details.get("ephemeral_5m_input_tokens") or 0)
+    counts = Usage(reported["input_tokens"], reported["output_tokens"], details.get("cache_read") or 0, written, hour)
+    return usage(counts, reported.get("output_token_details", {}).get("reasoning", 0))

@@ -12,6 +12,7 @@ from contextkit.conversation.turn import Turn
 from contextkit.errors import BudgetError, InputError, missing_extra
 from contextkit.history.messages import Json
 from contextkit.history.tools import Tool
+from contextkit.history.usage import Usage
 from contextkit.integrations.adapter import Adapter, ModelCall, Options, usage
 from contextkit.integrations.pool import MAX_RETRIES, Scope
 from contextkit.wire.base import images_of
@@ -218,7 +219,10 @@ class _Filter:
 class _UsageHooks(RunHooks[Any]):
     async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
         if (step := _step.get()) and step.turn:
-            reported = usage(response.usage.input_tokens, response.usage.output_tokens_details.reasoning_tokens)
+            used, details = response.usage, response.usage.input_tokens_details
+            written = getattr(details, "cache_write_tokens", 0)  # older versions of the OpenAI SDK lack it
+            counts = Usage(used.input_tokens, used.output_tokens, details.cached_tokens, written)
+            reported = usage(counts, used.output_tokens_details.reasoning_tokens)
             await asyncio.to_thread(step.turn.observe, reported)
 
 

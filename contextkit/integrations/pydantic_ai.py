@@ -12,6 +12,7 @@ from contextkit.conversation.turn import Turn
 from contextkit.errors import missing_extra
 from contextkit.history.messages import Json
 from contextkit.history.tools import Tool
+from contextkit.history.usage import Usage
 from contextkit.integrations.adapter import Adapter, ModelCall, Options, overflow, usage
 from contextkit.integrations.mirror import BLOCKS, before_last_reply
 from contextkit.integrations.pool import MAX_RETRIES, Scope
@@ -137,7 +138,9 @@ class ContextCapability(AbstractCapability[Any]):
     ) -> ModelResponse:
         self._retries = 0
         self._watcher.save_in(response)
-        await self._observe(usage(response.usage.input_tokens, response.usage.output_reasoning_tokens))
+        used = response.usage
+        counts = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
+        await self._observe(usage(counts, used.output_reasoning_tokens))
         return resolved(response, finder) if (finder := finder_of(self._turn)) else response
 
     async def on_model_request_error(

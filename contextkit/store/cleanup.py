@@ -27,6 +27,7 @@ _ROW_BYTES = {
     "nodes": "200",
     "aliases": "160",
     "answers": "300 + length(view) + length(events)",
+    "ledger": "200",
     "marks": "150 + length(text)",
     "entries": "150 + length(value)",
     "chunks": "150 + length(vector) + 3 * terms",

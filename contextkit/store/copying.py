@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from contextkit.history.messages import Block, Media
 from contextkit.store.database import Database, Row, unpack
+from contextkit.store.ledger import LEDGER_COLUMNS
 from contextkit.store.log import ANSWER_COLUMNS
 from contextkit.store.opening import Backend
 from contextkit.store.store import CorruptError, Store
@@ -20,6 +21,7 @@ _TABLES = (
     ("aliases", "namespace, key", "namespace, key, conversation, node"),
     ("entries", "namespace, conversation, key", "namespace, conversation, key, value"),
     ("answers", "serial", f"namespace, conversation, {ANSWER_COLUMNS}"),
+    ("ledger", "namespace, conversation, id", LEDGER_COLUMNS),
     ("conversations", "namespace, conversation", "namespace, conversation, name, format, head, started, at"),
 )
 _CITATION = "namespace, conversation, digest"

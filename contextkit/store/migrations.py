@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from contextkit.errors import StoreError
 from contextkit.store.database import Database, Dialect
+from contextkit.store.ledger import LEDGER_TABLE
 from contextkit.store.search_schema import create_search_tables
 
 _TYPES: dict[Dialect, dict[str, str]] = {
@@ -64,9 +65,14 @@ def _first_tables(database: Database) -> None:
             database.run(f"CREATE INDEX {table}_by_conversation ON {table} (namespace, conversation)")
 
 
+def _add_ledger(database: Database) -> None:
+    database.run(LEDGER_TABLE.format_map(_TYPES[database.dialect]))
+
+
 def _second_format(database: Database) -> None:
     """Views may now cite segments and values be compressed. Older ones are read as they are."""
     create_search_tables(database)
+    _add_ledger(database)
 
 
 MIGRATIONS: tuple[Callable[[Database], None], ...] = (_first_tables, _second_format)

@@ -10,13 +10,14 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
 from contextkit.errors import ContextkitError
 from contextkit.history.events import Event
 from contextkit.history.messages import Count, Json
+from contextkit.history.usage import Usage
 from contextkit.summariser.extension import AnsweredRequest
 from contextkit.summariser.reply import Unusable
 from contextkit.wire import APIS, endpoint_of
@@ -30,10 +31,25 @@ callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = context
 """The event loop that awaits this turn, on which an async summarizer runs."""
 
 
+class Bill(NamedTuple):
+    """What one reply cost."""
+
+    purpose: str
+    model: str | None
+    usage: Usage
+    is_reported: bool
+
+    @property
+    def event(self) -> Event:
+        detail, usage = "as the provider reported" if self.is_reported else "estimated", self.usage
+        sizes = usage.input_tokens, usage.output_tokens
+        return Event("summary_cost", self.purpose, *sizes, detail=detail, cached_tokens=usage.cached_tokens)
+
+
 class Caller:
     def __init__(self, summarizer: Any, conversation_format: str, count: Count) -> None:
         self._summarizer, self._count = summarizer, count
-        self.costs: deque[Event] = deque()
+        self.costs: deque[Bill] = deque()
         """One for each reply, used or not, until a turn reports it."""
         self._endpoint = endpoint_of(summarizer, conversation_format)
         self._older_names: dict[str, str] = {}
@@ -61,7 +77,7 @@ class Caller:
             raise TimeoutError
         if not self._endpoint:
             text = _as_text(_wait(lambda: self._summarizer(prompt), deadline))
-            self._bill(purpose, None, prompt, text)
+            self._bill(purpose, None, None, prompt, text)
             return Completion(text)
         if not model:
             raise ContextkitError("no model is named: set compaction.summarizer.model, or `model` in the request")
@@ -69,7 +85,7 @@ class Caller:
         request = {"model": model, **api.prompting(prompt, schema, max_tokens)}
         reply = self._reply(api, create, request, deadline)
         completion = api.completion(reply)
-        self._bill(purpose, reply, prompt, completion.text)
+        self._bill(purpose, model, reply, prompt, completion.text)
         return completion
 
     def extend(self, sent: AnsweredRequest, request: Json, deadline: float) -> Completion:
@@ -77,16 +93,15 @@ class Caller:
             raise TimeoutError
         api, reply = APIS[sent.format.name], _wait(lambda: sent.send(request), deadline)
         completion = api.completion(reply)
-        self._bill("extended", reply, json.dumps(request), completion.text)
+        self._bill("extended", request.get("model"), reply, json.dumps(request), completion.text)
         if api.awaits_loop(reply):
             raise Unusable("the reply called a tool, which was not run")
         return completion
 
-    def _bill(self, purpose: str, reply: Json | None, prompt: str, text: str) -> None:
+    def _bill(self, purpose: str, model: str | None, reply: Json | None, prompt: str, text: str) -> None:
         reported = usage_of(reply)
-        read, cached, written = reported or (self._count(prompt), 0, self._count(text))
-        detail = "as the provider reported" if reported else "estimated"
-        self.costs.append(Event("summary_cost", purpose, read, written, detail=detail, cached_tokens=cached))
+        usage = reported or Usage(self._count(prompt), self._count(text))
+        self.costs.append(Bill(purpose, model, usage, reported is not None))
 
     def _reply(self, api: Api, create: Callable[..., Any], request: Json, deadline: float) -> Any:
         """Asks again in the API's older words if the server refuses the newer ones, and then keeps to them."""

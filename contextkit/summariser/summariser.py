@@ -15,7 +15,7 @@ from contextkit.history.messages import Count, Json
 from contextkit.history.steps import Step
 from contextkit.policy import Policy
 from contextkit.summariser.attempts import checked_notes
-from contextkit.summariser.caller import Caller, in_background
+from contextkit.summariser.caller import Bill, Caller, in_background
 from contextkit.summariser.checks import Sources
 from contextkit.summariser.extension import AnsweredRequest, NotExtended
 from contextkit.summariser.failures import described, overflowed, reason_of, refused_schema
@@ -85,7 +85,7 @@ class Summariser:
             deadline = self._deadline()
             self._ahead = job, in_background(lambda: self._read(job, Notes(), deadline))
 
-    def costs(self) -> list[Event]:
+    def costs(self) -> list[Bill]:
         """Those that have not been reported yet."""
         unreported = self._caller.costs
         return [unreported.popleft() for _ in range(len(unreported))]

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from contextkit.history.usage import Usage
+
 # The wordings from Gemini's on are those that badlogic/pi-mono collects in packages/ai/src/utils/overflow.ts.
 _OVERFLOW = re.compile(
     r"prompt is too long|context[_ ]length[_ ]exceeded|exceed the configured limit|maximum context length"
@@ -54,6 +56,7 @@ _STALE_THINKING = "bound to a different conversation"
 _ECHO_KEYS = ("input", "body", "messages", "request", "failed_generation")
 _ECHO = re.compile(rf"""["'](?:{"|".join(_ECHO_KEYS)}|content)\\?["']: ?\\?["'\[{{]|input_value=""")
 NOT_OF_THE_REQUEST = (401, 403, 429)
+_MOST_TOKENS = 2**40
 _SERVER_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "mcp_call", "server_tool_use")
 
 
@@ -69,6 +72,8 @@ class ProviderOutcome:
     reasoning_tokens: int = 0
     sums_passes: bool = False
     """The server ran tools of its own, so `prompt_tokens` is more than one prompt's."""
+    usage: Usage | None = None
+    has_failed: bool = False
 
 
 def outcome_of(response: Any) -> ProviderOutcome:
@@ -76,7 +81,7 @@ def outcome_of(response: Any) -> ProviderOutcome:
     if isinstance(response, BaseException):
         status, body = getattr(response, "status_code", None), getattr(response, "body", None)
         if status in NOT_OF_THE_REQUEST:
-            return ProviderOutcome()
+            return ProviderOutcome(has_failed=True)
         said = f"{type(response).__name__} {own_words(str(response))} {own_words(body)}"
         return _rejection(said, too_large=status == 413)
     if error := _field(response, "error"):
@@ -91,6 +96,7 @@ def outcome_of(response: Any) -> ProviderOutcome:
         _prompt_tokens(usage),
         reasoning_tokens=_field(details, "reasoning_tokens") or _field(details, "thinking_tokens") or 0,
         sums_passes=ran_tools and not _field(usage, "iterations"),
+        usage=usage_of(response),
     )
 
 
@@ -109,21 +115,38 @@ def own_words(error: object) -> str:
     return _ECHO.split(str(error), maxsplit=1)[0]
 
 
-def usage_of(reply: Any) -> tuple[int, int, int] | None:
-    """The input tokens, those of them that were read from the cache, and the output tokens."""
+def usage_of(reply: Any) -> Usage | None:
+    """What is charged for, which is every pass over the prompt."""
     usage = _field(reply, "usage")
+    # Anthropic's totals leave out a compaction of the server's own.
+    passes = [usage, *(each for each in _field(usage, "iterations") or () if _field(each, "type") == "compaction")]
+    total = Usage(*map(sum, zip(*map(_charged, passes), strict=True)))
+    return total if total.input_tokens else None
+
+
+def _charged(usage: Any) -> Usage:
     details = _field(usage, "input_tokens_details") or _field(usage, "prompt_tokens_details")
-    cached = _field(usage, "cache_read_input_tokens") or _field(details, "cached_tokens") or 0
-    written = _field(usage, "output_tokens") or _field(usage, "completion_tokens") or 0
-    return (read, cached, written) if (read := _prompt_tokens(usage)) else None
+    return Usage(
+        _input_tokens(usage),
+        _first(usage, "output_tokens", "completion_tokens"),
+        _first(usage, "cache_read_input_tokens", "prompt_cache_hit_tokens") or _first(details, "cached_tokens"),
+        _first(usage, "cache_creation_input_tokens") or _first(details, "cache_write_tokens"),
+        _first(_field(usage, "cache_creation"), "ephemeral_1h_input_tokens"),
+    )
+
+
+def _first(fields: Any, *names: str) -> int:
+    counts = (_field(fields, name) for name in names)
+    return next((int(count) for count in counts if isinstance(count, int | float) and 0 < count < _MOST_TOKENS), 0)
 
 
 def _rejection(text: str, *, too_large: bool) -> ProviderOutcome:
     if not (too_large or _OVERFLOW.search(text)):
-        return ProviderOutcome(stale_thinking=_STALE_THINKING in text, refuses_tools=bool(_NO_TOOLS.search(text)))
+        refuses_tools = bool(_NO_TOOLS.search(text))
+        return ProviderOutcome(stale_thinking=_STALE_THINKING in text, refuses_tools=refuses_tools, has_failed=True)
     of_input = _number(_INPUT_LIMIT.search(text))
     limit = of_input or _number(_LIMIT.search(text))
-    return ProviderOutcome(_number(_PROMPT.search(text)), True, limit, limit_is_of_input=bool(of_input))
+    return ProviderOutcome(_number(_PROMPT.search(text)), True, limit, bool(of_input), has_failed=True)
 
 
 def _number(match: re.Match[str] | None) -> int | None:
@@ -133,12 +156,15 @@ def _number(match: re.Match[str] | None) -> int | None:
 def _prompt_tokens(usage: Any) -> int | None:
     # With server tools or compaction, Anthropic's totals add up several passes over the prompt.
     passes = [entry for entry in _field(usage, "iterations") or () if _field(entry, "type") == "message"]
-    usage = passes[-1] if passes else usage
+    return _input_tokens(passes[-1] if passes else usage) or None
+
+
+def _input_tokens(usage: Any) -> int:
     if included := _field(usage, "prompt_tokens"):
         return int(included)
     # OpenAI's input_tokens includes cached tokens and has neither of the other two fields.
     fields = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-    return sum(_field(usage, name) or 0 for name in fields) or None
+    return sum(_first(usage, name) for name in fields)
 
 
 def _field(value: Any, name: str) -> Any:
