@@ -31,6 +31,7 @@ from contextkit.history.view import View
 from contextkit.planning import plan, rewrite
 from contextkit.planning.draft import Draft
 from contextkit.planning.proposal import ProjectText, Rewrite
+from contextkit.retrieval.documents import Document
 from contextkit.store import NewerFormatError, Store, memory_store, open_store
 from contextkit.summariser import callers_loop
 from contextkit.wire.api import StableEnds
@@ -282,6 +283,12 @@ class Conversation:
                 if (remembered := self._bound.memory.read(id)) is None:
                     raise
                 return remembered
+
+    def documents(self) -> list[Document]:
+        """What `recall` searches."""
+        with self._lock:
+            self._connect(create=False)
+            return self._bound.search.all_documents()
 
     def retract(self, id: str, reason: str) -> None:
         with self._lock:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
+from contextkit.errors import UnknownIdError
 from contextkit.history.events import Event
 from contextkit.history.messages import Block, Message, Result
 from contextkit.history.steps import Step, steps_of
+from contextkit.retrieval.documents import Document
 
 UNMASKED_RESULTS = 10
 
@@ -27,6 +29,14 @@ class System(Protocol):
     def recall(self, query: str) -> str:
         """What the model would get by asking for something that it cannot see."""
         return ""
+
+    def documents(self) -> Sequence[Document] | None:
+        """What `recall` searches after the last request. None where there is no `recall`."""
+        return None
+
+    def read(self, id: str) -> str | bytes:
+        """What a request cites by this id. Raises a ContextkitError if it cannot be read."""
+        raise UnknownIdError(f"Nothing is stored under the id {id}.")
 
 
 class FullHistory(System):

@@ -35,15 +35,19 @@ class Tally:
         return replace(Tally(**sums), peak_tokens=max(self.peak_tokens, other.peak_tokens))
 
     def figures(self, full: "Tally") -> Json:
-        """A ratio with nothing to count is None, and so is money unless every session's model has a price."""
+        """A ratio with nothing to count is None, and so is `cost_usd` unless every session's model has a price."""
+        is_priced = self.priced_turns == self.turns
         return {
             "tokens_sent": self.tokens,
             "tokens_saved": full.tokens - self.tokens,
             "peak_tokens": self.peak_tokens,
             "over_window": self.over_window,
             "cost_tokens": round(self.cost),
-            "cost_ratio": _ratio(self.cost, full.cost),
-            "cost_usd": round(self.dollars, 4) if self.priced_turns == self.turns else None,
+            "cost_ratio": _ratio(self.dollars, full.dollars)
+            if is_priced and full.dollars
+            else _ratio(self.cost, full.cost),
+            "cost_usd": round(self.dollars, 4) if is_priced else None,
+            "known_cost_usd": round(self.dollars, 4) if self.priced_turns else None,
             "cache_hit_rate": _ratio(self.cached_tokens, self.tokens),
             "rewrites": self.rewrites.total(),
             "rewrite_reasons": dict(self.rewrites.most_common()),
@@ -66,13 +70,19 @@ def figures_of(tallies: Mapping[str, Tally]) -> dict[str, Json]:
     return {name: tally.figures(tallies[FULL_HISTORY]) for name, tally in tallies.items()}
 
 
+def money(dollars: float) -> str:
+    """Small sums get more digits, or they would not bear out the ratio beside them."""
+    return f"${dollars:,.{2 if dollars >= 1 or not dollars else 3 if dollars >= 0.1 else 4}f}"
+
+
 ROWS: tuple[tuple[str, str, Callable[[float], str]], ...] = (
     ("tokens_sent", "Tokens sent", "{:,}".format),
     ("tokens_saved", "Tokens saved", "{:,}".format),
     ("peak_tokens", "Largest request", "{:,}".format),
     ("over_window", "Requests over the window", "{:,}".format),
     ("cost_ratio", "Cost against full history", "{:.2f}".format),
-    ("cost_usd", "Input cost", "${:,.2f}".format),
+    ("cost_usd", "Input cost", money),
+    ("known_cost_usd", "Input cost of the priced runs", money),
     ("cache_hit_rate", "Cache hit rate", "{:.1%}".format),
     ("rewrites", "Rewrites", "{:,}".format),
     ("strings_surviving", "Exact strings surviving", "{:.1%}".format),
@@ -87,8 +97,11 @@ ROWS: tuple[tuple[str, str, Callable[[float], str]], ...] = (
 
 def table_of(systems: Mapping[str, Json]) -> list[list[str]]:
     """One row per figure, one column per system. A figure that no system has is left out."""
+    known = {key for figures in systems.values() for key, value in figures.items() if value is not None}
+    if "cost_usd" in known:
+        known.discard("known_cost_usd")
     return [
         [label, *("-" if figures[key] is None else show(figures[key]) for figures in systems.values())]
         for key, label, show in ROWS
-        if any(figures[key] is not None for figures in systems.values())
+        if key in known
     ]

@@ -9,6 +9,7 @@ from contextkit.evaluation.logs import LoggedSession
 from contextkit.evaluation.recording import preamble_of
 from contextkit.history.messages import Count, Message
 from contextkit.policy import Policy
+from contextkit.retrieval.documents import Document
 from contextkit.store import memory_store
 from contextkit.wire import format_named
 
@@ -47,3 +48,9 @@ class Managed(System):
 
     def recall(self, query: str) -> str:
         return self._conversation.call("recall", {"query": query})
+
+    def documents(self) -> Sequence[Document] | None:
+        return self._conversation.documents() if self._conversation.settings.policy.enabled else None
+
+    def read(self, id: str) -> str | bytes:
+        return self._conversation.read(id)

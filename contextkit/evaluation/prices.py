@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from contextkit.policy.window import Cache
+
 SAMPLE_TOKENS = 1000  # under every long-context tier, which would flatter whatever sends less
 
 
@@ -11,6 +13,15 @@ class Prices:
 
     cached: float
     uncached: float
+    plain: float
+    """Of a token that is neither read from the cache nor written to it."""
+
+    def under(self, cache: Cache) -> "Prices":
+        """A policy that gives cache prices of its own knows better than the list."""
+        usual = Cache()
+        if (cache.read_price, cache.write_price) == (usual.read_price, usual.write_price):
+            return self
+        return Prices(cache.read_price * self.plain, cache.write_price * self.plain, self.plain)
 
     def of(self, tokens: int, cached_tokens: int) -> float:
         return self.cached * cached_tokens + self.uncached * (tokens - cached_tokens)
@@ -19,7 +30,8 @@ class Prices:
 def prices_of(model: str | None) -> Prices | None:
     try:
         read = price_per_token(model or "", "input_tokens", "cache_read_tokens")
-        return Prices(read, price_per_token(model or "", "input_tokens", "cache_write_tokens"))
+        write = price_per_token(model or "", "input_tokens", "cache_write_tokens")
+        return Prices(read, write, price_per_token(model or "", "input_tokens"))
     except LookupError:
         return None
 

@@ -39,18 +39,30 @@ def replay(
 ) -> Replay:
     """The first policy's tokenizer, reply allowance and cache prices apply to every system, so that they compare."""
     first = next(iter(policies.values()))
-    count, meter = counter(first.tokenizer), TokenCalibration.prior(session.model)
     window = window or window_of(session.model or "") or DEFAULT_WINDOW
-    room_tokens = window - (first.budget.reply_tokens or min(int(window * REPLY_SHARE), MOST_REPLY_TOKENS))
+    systems = {name: Managed(session, policy, window, counter(first.tokenizer)) for name, policy in policies.items()}
+    return compare(session, systems, first, window, on_turn)
+
+
+def compare(
+    session: LoggedSession,
+    systems: Mapping[str, System],
+    policy: Policy,
+    window: int,
+    on_turn: Callable[[], None] = lambda: None,
+) -> Replay:
+    """Scores the requests of these systems beside the baselines'. A system may send ones that were recorded earlier."""
+    count, meter = counter(policy.tokenizer), TokenCalibration.prior(session.model)
+    room_tokens = window - (policy.budget.reply_tokens or min(int(window * REPLY_SHARE), MOST_REPLY_TOKENS))
 
     def size(message: Message) -> int:
         return meter.estimate(message.tokens, 1)
 
     recording = Recording(session, count)
-    terms = Terms(room_tokens, size, first.cache, prices_of(session.model))
-    systems: dict[str, System] = {name: Managed(session, policy, window, count) for name, policy in policies.items()}
-    systems |= zip(BASELINES, (FullHistory(), Truncation(room_tokens, size), Masking()), strict=True)
-    cards = {name: Scorecard(system, recording, terms) for name, system in systems.items()}
+    prices = prices_of(session.model)
+    terms = Terms(room_tokens, size, policy.cache, prices and prices.under(policy.cache))
+    baselines = zip(BASELINES, (FullHistory(), Truncation(room_tokens, size), Masking()), strict=True)
+    cards = {name: Scorecard(system, recording, terms) for name, system in (*systems.items(), *baselines)}
     for moment in recording.moments():
         for card in cards.values():
             card.play(moment)

@@ -9,7 +9,7 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
 from contextkit.evaluation.figures import table_of
-from contextkit.evaluation.replay import BASELINES, Replay, describe
+from contextkit.evaluation.replay import BASELINES, Replay, Totals, describe
 from contextkit.evaluation.scoring import Scorecard
 from contextkit.history.events import Event
 from contextkit.history.messages import Block, Json, Media, Message
@@ -131,3 +131,11 @@ class _Detail:
             gap = f"\n\n[The model saw {surplus:,} more characters here. The report leaves them out.]\n\n"
             text = text[: SHOWN_CHARS // 2] + gap + text[-SHOWN_CHARS // 2 :]
         return self._texts.setdefault(printable(text), len(self._texts))
+
+
+def page_of(replayed: Replay) -> str:
+    """The report of one conversation. `replay.compare` makes a `Replay` from requests that were recorded earlier."""
+    totals, report = Totals(), Report()
+    totals.add(replayed)
+    report.add(replayed)
+    return report.html(totals.as_json())

@@ -17,7 +17,8 @@ from contextkit.policy.window import Cache
 
 REWRITING = ("reset", "compacted", "truncated", "offloaded", "masked", "cut")
 """The events that change what was sent before, most drastic first."""
-STUBBING = ("offloaded", "masked", "cut")
+STUBBING = ("offloaded", "masked", "cut", "compacted", "reset")
+"""The events whose ids are those of new stubs. A compaction stubs the large results among the steps that it keeps."""
 CITED_ID = re.compile(rf"\b[0-9a-f]{{{ID_DIGITS}}}\b")
 
 
@@ -29,6 +30,12 @@ class Terms:
     size: Size
     cache: Cache
     prices: Prices | None
+
+    def cost(self, tokens: int, cached_tokens: int) -> float:
+        """In plain-priced tokens, and at the same prices as the dollars, so that the two tell one story."""
+        if self.prices and self.prices.plain:
+            return self.prices.of(tokens, cached_tokens) / self.prices.plain
+        return request_cost(tokens, cached_tokens, self.cache)
 
 
 @dataclass(frozen=True)
@@ -50,7 +57,7 @@ class Scorecard:
     def __init__(self, system: System, recording: Recording, terms: Terms) -> None:
         self.tally = Tally()
         self.turns: list[Scored] = []
-        self._system, self._recording, self._terms = system, recording, terms
+        self.system, self._recording, self._terms = system, recording, terms
         self._view: list[Message] = []
         self._sizes: list[int] = []
         self._stub_ids: set[str] = set()
@@ -58,7 +65,7 @@ class Scorecard:
 
     def play(self, moment: Moment) -> None:
         at = moment.call.at or self._last_at
-        sent = self._system.send(moment.history, at)
+        sent = self.system.send(moment.history, at)
         kept = sum(takewhile(bool, (old is new for old, new in zip(self._view, sent.messages, strict=False))))
         rewrite = _reason(sent.events) if kept < len(self._view) else None
         self._view = list(sent.messages)
@@ -68,7 +75,7 @@ class Scorecard:
         self._last_at = at
 
         tokens, cached = sum(self._sizes), sum(self._sizes[:kept]) if warm else 0
-        cost = request_cost(tokens, cached, self._terms.cache)
+        cost = self._terms.cost(tokens, cached)
         turn = Scored(kept, self._view[kept:], tokens, cached, cost, rewrite, sent.events, self._missed(moment))
         self.turns.append(turn)
         self._count(turn, moment)
@@ -105,7 +112,7 @@ class Scorecard:
 
     def _missed(self, moment: Moment) -> dict[str, bool]:
         hidden = [string for string in moment.needed if not any(string in text for text in self._texts())]
-        return {string: string in self._system.recall(string) for string in hidden}
+        return {string: string in self.system.recall(string) for string in hidden}
 
     def _texts(self) -> Iterator[str]:
         return (block.text for message in reversed(self._view) for block in message.blocks)

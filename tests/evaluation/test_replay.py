@@ -93,6 +93,23 @@ def test_money_is_given_only_where_the_model_is_known(tmp_path, result):
     assert prices_of("us.anthropic.claude-sonnet-4-5-20250929-v1:0") == prices_of("claude-sonnet-4-5")
 
 
+@pytest.mark.parametrize("policy", [Policy(), Policy(cache={"read_price": 0.25, "write_price": 1})])
+def test_the_ratio_and_the_dollars_use_the_same_prices(tmp_path, policy):
+    systems = replayed(tmp_path, [{"model": "gpt-4o", "messages": long_run(steps=12)}], 6000, ours=policy)["systems"]
+    ours, full = systems["ours"], systems["full history"]
+    assert ours["cost_ratio"] == pytest.approx(ours["cost_usd"] / full["cost_usd"], abs=0.005)
+    assert ours["cost_usd"] == pytest.approx(ours["cost_tokens"] * 2.5 / 1e6, abs=0.0001)
+    cached, price = full["tokens_sent"] - full["peak_tokens"], 0.5 if policy == Policy() else 0.25
+    assert full["cost_tokens"] == pytest.approx(full["peak_tokens"] + price * cached, abs=1)
+
+
+def test_one_unknown_model_leaves_the_others_their_dollars(tmp_path):
+    result = replayed(tmp_path, [{"model": model, "messages": long_run(steps=2)} for model in ("gpt-4o", "homemade")])
+    total, known = result["systems"]["contextkit"], result["sessions"][0]["systems"]["contextkit"]
+    assert total["cost_usd"] is None
+    assert total["known_cost_usd"] == known["cost_usd"] > 0
+
+
 def test_every_format_replays_from_a_folder_and_leaves_no_store(tmp_path):
     for kind, records in LOGS.items():
         (tmp_path / f"{kind}.jsonl").write_text(lines(records))
