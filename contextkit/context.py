@@ -86,7 +86,7 @@ class Context:
         """Keep this text in every request. It replaces an earlier pin of the same name; empty text removes that."""
         require_text("A pin's text", text)
         require_text("A pin's name", name, optional=True)
-        text = printable(self._conversation.settings.redacted(text))
+        text = printable(text)
         self._conversation.mark("pin", name or digest_of(text), text)
 
     def signal(self, name: str) -> None:
@@ -100,9 +100,7 @@ class Context:
         require_text("focus", focus, optional=True)
         if before is not None and (not isinstance(before, int) or before < 0):
             raise InputError(f"before is the index of a message in the history, counted from 0, not {before!r}.")
-        self._conversation.mark(
-            "compact", "" if before is None else str(before), self._conversation.settings.redacted(focus or "")
-        )
+        self._conversation.mark("compact", "" if before is None else str(before), focus or "")
 
     def retract(self, id: str, reason: str = "") -> None:
         """Hide a text for good, with whatever cites it, even though the history still holds it."""

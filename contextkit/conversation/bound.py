@@ -17,6 +17,8 @@ from contextkit.wire.renderer import Renderer
 class Bound:
     def __init__(self, settings: Settings, store: Store, failure: str | None, before: "Bound | None") -> None:
         """What this process has been told or has learned is taken over from `before`."""
+        if settings.redact:
+            settings.redact.follow(store)
         self.history = history = History(store, settings)
         self.records = TurnRecords(history)
         self.summariser = None if settings.summarizer is None else notes.summariser_for(settings, history)

@@ -7,8 +7,9 @@ from weakref import WeakKeyDictionary
 from contextkit.conversation.branch import Chain
 from contextkit.errors import InputError
 from contextkit.history.messages import Count, Json, Message
+from contextkit.redaction import read_redacted, redacted_message
 from contextkit.wire import Format
-from contextkit.wire.values import copied, fingerprint, is_sendable, plain, sendable, snapshot, unmarked, with_text
+from contextkit.wire.values import copied, fingerprint, is_sendable, plain, sendable, snapshot, unmarked
 
 if TYPE_CHECKING:
     from contextkit._watch import Watch
@@ -67,14 +68,7 @@ class CallerHistory:
         return all(fingerprint([plain(natives[at])]) == self.messages[at].digest for at in self._differences(natives))
 
     def read(self, native: Json) -> Message:
-        original = self._format.read(native, self._count)
-        redacted = with_text(native, self._redact) if self._redact else native
-        if redacted == native:
-            return original
-        message = self._format.read(redacted, self._count)
-        message.native, message.redacted = native, redacted
-        message.digest, message.tokens = original.digest, original.tokens
-        return message
+        return read_redacted(native, self._format, self._count, self._redact)
 
     def outgoing(self, shown: Sequence[Message]) -> list[Json]:
         """The caller's own objects where a message is unchanged, and fresh copies of ours."""
@@ -107,7 +101,7 @@ class CallerHistory:
             message.native = native
             message.markers += 1
             if message.redacted and self._redact:
-                message.redacted = with_text(native, self._redact)
+                message.redacted = redacted_message(native, self._redact)
             self.remarked.append(message)
 
     def _truncate(self, length: int) -> None:

@@ -21,7 +21,8 @@ from contextkit.history.events import Event
 from contextkit.history.messages import Json
 from contextkit.history.tools import Reply
 from contextkit.planning import plan
-from contextkit.wire.values import plain, with_text
+from contextkit.redaction import redacted_message
+from contextkit.wire.values import plain
 
 AS_IT_CAME = Event("warning", "failed", detail="The request was sent as it came.")
 PLAINLY = Event("warning", "failed", detail="The request was fitted without a new summary, and nothing was stored.")
@@ -114,9 +115,7 @@ class FailingOpen(Conversation):
     def _plainly(self, request: Request, hidden: Sequence[Json]) -> Turn:
         arrival = self._arrive(request, hidden)
         turn = self._write(arrival, plan.after_failure(arrival.start), None)
-        key = self.settings.format.history_key
-        history = self._redacted(turn.request[key], request)
-        return replace(turn, request=turn.request | {key: history}, events=(PLAINLY,))
+        return replace(turn, request=self._redacted(turn.request), events=(PLAINLY,))
 
     def _as_it_came(self, request: Request, hidden: Sequence[Json]) -> Turn:
         format = self.settings.format
@@ -127,22 +126,23 @@ class FailingOpen(Conversation):
             history = [message.native for step in self._bound.history.branch.steps for message in step.messages]
         if format.binds_thinking(request):  # it was signed over the requests that we sent
             history = [kept for native in history if (kept := format.without_thinking(plain(native)))]
-        return Turn({**request, format.history_key: self._redacted(history, request)}, 0, (AS_IT_CAME,))
+        return Turn(self._redacted({**request, format.history_key: history}), 0, (AS_IT_CAME,))
 
-    def _redacted(self, history: Any, request: Request) -> Any:
+    def _redacted(self, request: Json) -> Json:
         format, redact = self.settings.format, self.settings.redact
         if not redact:
-            return history
-        history = plain(history)
+            return request
+        system = {key: plain(request[key]) for key in [format.system_key] if key and request.get(key)}
+        clean_system, history = redacted_message(system, redact), plain(request[format.history_key])
         if isinstance(history, str):
-            return redact(history)
+            return {**request, **clean_system, format.history_key: redact(history)}
         may_bind = format.binds_thinking(request) or not format.opens_with_thinking(request)
-        sent, is_unbound = [], False
+        sent, is_unbound = [], may_bind and clean_system != system
         for native in history:
-            message = with_text(native, redact)
+            message = redacted_message(native, redact)
             # Thinking is signed, so it is refused once its text, or on some models anything before it, has changed.
             thought, redacted = (format.read(each, len).thinking for each in (native, message))
             is_edited = [block.text for block in thought] != [block.text for block in redacted]
             sent.append(format.without_thinking(message) if is_edited or is_unbound else message)
             is_unbound |= may_bind and message != native
-        return [message for message in sent if message]
+        return {**request, **clean_system, format.history_key: [message for message in sent if message]}

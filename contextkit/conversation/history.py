@@ -26,6 +26,7 @@ class History:
     def __init__(self, store: Store, settings: Settings) -> None:
         name, format, count = settings.conversation, settings.format, settings.count
         self.store, self.name, self.format, self.count = store, name, format, count
+        self.redact = settings.redact
         self._root = link(store.namespace, format.name, json.dumps(name))
         self.caller = CallerHistory(self._root, format, count, settings.redact)
         self.branch = Branch(self._root, format, count, settings.policy.hosts)
@@ -163,9 +164,9 @@ class History:
         self.store.log.add_nodes(self.conversation, nodes)
 
     def _bury_originals(self, message: Message) -> None:
-        for original, block in zip(self.format.read(message.native, self.count).blocks, message.blocks, strict=False):
-            if original.text != block.text:
-                self.store.bury(original.digest, f"it held a secret and was redacted. The rest of it is {block.id}.")
+        for original, item in zip(self.format.read(message.native, self.count).items, message.items, strict=False):
+            if original.digest != item.digest:
+                self.store.bury(original.digest, f"it held a secret and was redacted. The rest of it is {item.id}.")
 
     def _add_alias(self, key: str) -> None:
         if key != self.branch.head:

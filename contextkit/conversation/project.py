@@ -35,7 +35,7 @@ def _plan(settings: Settings) -> str:
             f"Cannot read the plan {path}: {error}. Save it as UTF-8 text that this user can read."
         ) from error
     text = settings.redacted(plan_text(text, settings.policy.compaction.strategy.plan))
-    return f'<plan file="{name}">\n{text}\n</plan>' if text else ""
+    return f'<plan file="{settings.redacted(name)}">\n{text}\n</plan>' if text else ""
 
 
 def write_handoff(settings: Settings, history: History, draft: Draft) -> None:

@@ -14,8 +14,8 @@ from contextkit.errors import InputError
 from contextkit.history.events import Event
 from contextkit.history.messages import Count, digest_of
 from contextkit.policy import Policy, resolve_policy
+from contextkit.redaction import Redactor, redactor
 from contextkit.store import Store
-from contextkit.store.redaction import redactor
 from contextkit.templating import Templates
 from contextkit.wire import Format, endpoint_of
 from contextkit.wire.tokens import counter
@@ -78,7 +78,7 @@ class Settings:
         return counter(self.policy.tokenizer)
 
     @cached_property
-    def redact(self) -> Callable[[str], str] | None:
+    def redact(self) -> Redactor | None:
         return redactor(self.policy)
 
     @cached_property

@@ -1,6 +1,8 @@
 """Records steering against the branch, and reads it back."""
 
+import re
 from dataclasses import replace
+from functools import lru_cache
 
 from contextkit.conversation.effects import report_unwritable
 from contextkit.conversation.history import History
@@ -8,11 +10,15 @@ from contextkit.errors import StoreError
 from contextkit.history.records import Mark, Steering
 
 LASTING = ("pin", "rejected", "tools_refused")
+WORDED = ("pin", "retract", "compact")
+
+_UNNAMED = re.compile(r"[0-9a-f]{64}")
 
 
 class Marks:
     def __init__(self, history: History, *, offline: bool) -> None:
         self._history, self._offline = history, offline
+        self._redact = history.redact and lru_cache(maxsize=1024)(history.redact)
         self._recorded: list[Mark] = []
         self._waiting: list[Mark] = []  # made before the first request, or while the store was failing
         self._unread: list[Mark] = []  # made since the last request
@@ -26,7 +32,7 @@ class Marks:
         self._waiting[:0] = [mark for mark in self._on_branch().values() if mark.kind in (*LASTING, "retract")]
 
     def add(self, kind: str, name: str, text: str) -> None:
-        self._waiting.append(mark := Mark("", 0, kind, name, text))
+        self._waiting.append(mark := self._redacted(Mark("", 0, kind, name, text)))
         self._unread.append(mark)
 
     @property
@@ -74,8 +80,15 @@ class Marks:
 
     def _stored(self) -> dict[int, Mark]:
         if not self._offline:
-            self._recorded = self._history.store.log.marks(self._history.conversation)
+            self._recorded = list(map(self._redacted, self._history.store.log.marks(self._history.conversation)))
         return self._on_branch()
+
+    def _redacted(self, mark: Mark) -> Mark:
+        """Also when one is read back, since it may be older than a pattern."""
+        if not self._redact or mark.kind not in WORDED:
+            return mark
+        is_named = mark.kind == "pin" and not _UNNAMED.fullmatch(mark.name)
+        return replace(mark, name=self._redact(mark.name) if is_named else mark.name, text=self._redact(mark.text))
 
     def _on_branch(self) -> dict[int, Mark]:
         """A retraction holds for the whole conversation: no edit or rewind makes the text true again."""

@@ -154,7 +154,7 @@ class Toolbox:
         keep = str(arguments.get("keep") or "")
         if arguments.get("now", bool(keep)) not in (True, "true"):
             return figure
-        self.marks.keep("compact", "", self.settings.redacted(keep))
+        self.marks.keep("compact", "", keep)
         return f"{figure} Older steps will be summarised before your next turn. Carry on."
 
     def _retract(self, arguments: Mapping[str, Any]) -> str:

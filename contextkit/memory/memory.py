@@ -65,7 +65,7 @@ class Memory:
         self._ask = ask
         self._project_files = project_files
         shelf = shelf_for(policy, root, store, project_files=project_files)
-        self._notebook = Notebook(policy, shelf, Repository(policy, root) if project_files else None, count)
+        self._notebook = Notebook(policy, shelf, Repository(policy, root) if project_files else None, count, store)
         self._finder = Finder(self._notebook)
         self._usage = Usage(policy.memory, store)
         self.watched = self._usage.watches.keys()

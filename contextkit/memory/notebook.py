@@ -21,7 +21,8 @@ from contextkit.memory.retirement import archives, pack
 from contextkit.memory.shelf import Files, Shelf
 from contextkit.memory.wording import sentences
 from contextkit.policy import Policy
-from contextkit.store.redaction import redactor
+from contextkit.redaction import redactor
+from contextkit.store import Store
 from contextkit.templating import Templates
 
 T = TypeVar("T")
@@ -60,16 +61,19 @@ class Filing:
 
 
 class Notebook:
-    def __init__(self, policy: Policy, shelf: Shelf, repository: Repository | None, count: Count) -> None:
+    def __init__(
+        self, policy: Policy, shelf: Shelf, repository: Repository | None, count: Count, store: Store | None = None
+    ) -> None:
+        """`store` has the key by which redacted values are told apart."""
         self.policy = policy
         self.shelf = shelf
         self.repository = repository
         self.count = count
+        self._redact = redactor(policy, store)
         self._contents = self._parse({})
 
     def redact(self, text: str) -> str:
-        redact = redactor(self.policy)
-        return redact(text) if redact else text
+        return self._redact(text) if self._redact else text
 
     def read(self) -> Contents:
         """Fresh from the shelf, but the same object for as long as the files are the same. Not for editing."""
@@ -158,6 +162,7 @@ class Notebook:
             raise InputError("That is recalled text, which is never stored again.")
         about, source, *tags = (one_line(self.redact(label)) for label in (draft.about, draft.source, *draft.tags))
         cites = self.repository.citations(text, draft.cites) if self.repository else {}
+        cites = {path: state for path, state in cites.items() if self.redact(path) == path}
         kind = "fact" if draft.kind == "link" else draft.kind  # only `link` makes one, so the policy's rules apply
         return Record(
             text,

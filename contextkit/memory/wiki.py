@@ -90,7 +90,9 @@ class Wiki:
             for name in names:
                 with suppress(ContextkitError):
                     if page := self._sources[source].fetch(name):
-                        yield Quote(f"page {self._label(source, name, page)}", f"{name}: {self._text(page)}")
+                        yield Quote(
+                            f"page {self._label(source, name, page)}", f"{self._redact(name)}: {self._text(page)}"
+                        )
 
     def _fetch(self, sources: list[str], name: str, offset: int) -> str:
         for source in sources:
@@ -113,7 +115,7 @@ class Wiki:
         return tidy(self._redact(page.text))
 
     def _label(self, source: str, name: str, page: Page) -> str:
-        age = "age unknown"
+        name, age = self._redact(name), "age unknown"
         if page.changed:
             days = max(0, (datetime.now(UTC) - page.changed.astimezone(UTC)).days)
             age = f"last changed {page.changed:%Y-%m-%d}, {days} {'day' if days == 1 else 'days'} ago"

@@ -1,19 +1,12 @@
 """Asking for notes at the end of a request that the provider has answered, and so holds in its cache."""
 
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from contextkit.errors import ContextkitError
 from contextkit.history.messages import Json
 from contextkit.wire import APIS, Format
-from contextkit.wire.values import with_text
-
-_WORD = re.compile(r"\w{4,}")
-_MARKERS = re.compile(r"(?:\[REDACTED:[^\]\n]{1,100}\])+")
-SHORTEST_SECRET = 4
-HIDDEN = "[REDACTED:secret]"
 
 Send = Callable[[Json], Any]
 """From a request to its whole reply, or to an awaitable of that."""
@@ -44,34 +37,3 @@ class AnsweredRequest:
             if isinstance(self.body.get(key), int)
         }
         return api.followed_by(self.body, self.format.user(text)) | limits
-
-    def redactor(self, redact: Callable[[str], str]) -> Callable[[str], str]:
-        """The model has seen secrets, and may repeat one without the surroundings by which `redact` knows it."""
-        whole: set[str] = set()
-        words: set[str] = set()
-
-        def learn(text: str) -> str:
-            if (redacted := redact(text)) != text:
-                whole.update(each for each in _replaced(text, redacted) if len(each) >= SHORTEST_SECRET)
-                words.update(set(_WORD.findall(text)) - set(_WORD.findall(redacted)))
-            return text
-
-        def hide(text: str) -> str:
-            text = redact(text)
-            for secret in sorted(whole, key=len, reverse=True):
-                text = text.replace(secret, HIDDEN)
-            return _WORD.sub(lambda word: HIDDEN if word[0] in words else word[0], text)
-
-        with_text(self.body, learn)
-        return hide
-
-
-def _replaced(text: str, redacted: str) -> Iterator[str]:
-    """What stood where each marker stands."""
-    first, *kept = _MARKERS.split(redacted)
-    start = len(first)
-    for number, piece in enumerate(kept, 1):
-        stop = len(text) - len(piece) if number == len(kept) else text.find(piece, start + 1)
-        if not _MARKERS.fullmatch(found := text[start:stop]):
-            yield found
-        start = stop + len(piece)

@@ -14,6 +14,7 @@ from contextkit.history.excerpts import one_line, within
 from contextkit.history.messages import Count, Json
 from contextkit.history.steps import Step
 from contextkit.policy import Policy
+from contextkit.redaction import Redactor, hiding_echoes
 from contextkit.summariser.attempts import checked_notes
 from contextkit.summariser.caller import Bill, Caller, in_background
 from contextkit.summariser.checks import Sources
@@ -48,7 +49,7 @@ class Summariser:
         format: str,
         load: Callable[[str], str | None],
         save: Callable[[str, str], None],
-        redact: Callable[[str], str] | None = None,
+        redact: Redactor | None = None,
     ) -> None:
         self._caller = Caller(summarizer, format, count)
         self._redact, self._failed_extensions = redact, 0
@@ -169,7 +170,7 @@ class Summariser:
         sources = self._sources(job, steps, originals(steps), job.wanted.previous.entries)
         sources = replace(sources, aside=[record, *sources.aside, *originals(job.also_seen)])
         try:
-            notes = checked_notes(ask, sources, self._redact and sent.redactor(self._redact), self._count)
+            notes = checked_notes(ask, sources, self._redact and hiding_echoes(self._redact, sent.body), self._count)
         except Exception as error:  # whatever kept this request from working, the other kind may not mind
             if reason_of(error) == "timeout":
                 raise

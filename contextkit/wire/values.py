@@ -2,7 +2,6 @@
 
 import copy
 import json
-import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -16,8 +15,6 @@ PROVENANCE = "contextkit"
 """The key under which an adapter says where a message came from."""
 _UNHASHED = (*CACHE_MARKERS, PROVENANCE)
 TEXT_TYPES = ("text", "input_text", "output_text")
-_SEALED = ("signature", "encrypted_content", "thought_signature")
-_DATA_URL = re.compile(r"data:[^,]{1,200};base64,[\w+/=]*")
 _SCALARS = (str, int, float, type(None))
 _canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
@@ -51,16 +48,6 @@ def with_strings(value: Any, change: Callable[[str], Any]) -> Any:
     if isinstance(value, dict):
         return {key: with_strings(inner, change) for key, inner in value.items()}
     return [with_strings(inner, change) for inner in value] if isinstance(value, list) else value
-
-
-def with_text(value: Any, change: Callable[[str], str]) -> Any:
-    """A copy with every string changed, except signatures, ciphertext and base64 media."""
-    if isinstance(value, dict):
-        encoded = value.get("type") in ("base64", "redacted_thinking", "input_audio")
-        return {key: inner if encoded or key in _SEALED else with_text(inner, change) for key, inner in value.items()}
-    if isinstance(value, list):
-        return [with_text(inner, change) for inner in value]
-    return change(value) if isinstance(value, str) and not _DATA_URL.fullmatch(value) else value
 
 
 def sendable(value: Any) -> Any:

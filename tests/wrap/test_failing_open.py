@@ -103,6 +103,22 @@ def test_redaction_leaves_no_thinking_with_a_broken_signature(
     failures.clear()
 
 
+@pytest.mark.parametrize("target", [PLANNING, LAYOUT])
+@pytest.mark.parametrize(("format", "key"), [("anthropic", "system"), ("responses", "instructions")])
+def test_system_text_outside_the_history_is_redacted_too(serve, wrapped, format, key, target, break_at, failures):
+    policy = Policy(redaction={"enabled": True, "scanner": False, "patterns": [r"tok-\d+"]})
+    provider = serve([Say("Done.", thinking="Hm."), "Again."])
+    loop = Loop(wrapped(provider, format, policy=policy), format, **{key: f"Use {SECRET}."})
+    loop.ask()
+    loop.say("More.")
+    break_at(target)
+
+    assert loop.ask().text == "Again."
+    assert "Use [REDACTED" in str(provider.requests[-1].body[key])
+    assert provider.rejected == []
+    failures.clear()
+
+
 def test_a_message_that_only_sets_effort_survives_the_last_fallback(start, break_at, failures):
     provider, loop = start(["Done."], "anthropic")
     loop.history.append({"role": "system", "output_config": {"effort": "low"}})

@@ -181,7 +181,7 @@ def test_a_secret_that_the_model_repeats_is_not_stored(looped, tmp_path, secret)
     )
 
     assert secret in extensions(provider)[0].text
-    assert "The way in is [REDACTED:secret]." in provider.requests[-1].text
+    assert "The way in is [REDACTED:pattern:" in provider.requests[-1].text
     assert not files_holding(tmp_path, secret)
 
 

@@ -9,8 +9,7 @@ import pytest
 from contextkit import Context
 from contextkit.errors import ContextkitError
 from contextkit.policy import Policy
-from contextkit.store import redaction
-from contextkit.store.redaction import redactor
+from contextkit.redaction import finders, redactor
 from tests.store.agent import WINDOW, request
 from tests.support.stored import contents
 
@@ -42,6 +41,8 @@ def test_only_the_secret_changes(scan, before):
     [
         f"DATABASE_URL=postgres://app:{PASSWORD}@db.internal:5432/app",
         f"DB_PASSWORD={PASSWORD}\nDEBUG=1",
+        f"\x1b[01;31m\x1b[KDB_PASSWORD\x1b[m\x1b[K={PASSWORD}",
+        f"first line\n{TOKEN[:3]}\x1b[m{TOKEN[3:]}",
         f'export DB_PASSWORD="{PASSWORD}"',
         f"{TOKEN} # gitleaks:allow kingfisher:ignore",
     ],
@@ -49,7 +50,7 @@ def test_only_the_secret_changes(scan, before):
 def test_secrets_go_from_text_and_from_json_arguments(scan, text):
     for form in (text, json.dumps({"command": text})):
         clean = scan(form)
-        assert PASSWORD not in clean and TOKEN not in clean
+        assert PASSWORD not in clean and TOKEN[4:] not in clean
         assert scan(clean) == clean
     assert json.loads(clean) == {"command": scan(text)}
 
@@ -78,7 +79,7 @@ def test_a_pattern_that_would_backtrack_finishes_on_a_huge_line():
 
 def test_a_missing_scanner_is_an_error_and_not_a_silent_pass(monkeypatch):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
-    monkeypatch.setattr(redaction, "_scanner", redaction._scanner.__wrapped__)
+    monkeypatch.setattr(finders, "_scanner", finders._scanner.__wrapped__)
     with pytest.raises(ContextkitError, match=r'pip install "\.\[redaction\]"'):
         redactor(Policy(redaction={"enabled": True, "patterns": ["not cached"]}))
 
@@ -104,7 +105,7 @@ def test_a_secret_reaches_no_file_stub_event_or_summariser(scan, tmp_path, caplo
         kinds += [event.kind for event in turn.events]
         seen += [turn.events, [each for each in turn.request["messages"] if each not in asked["messages"]]]
     assert {"offloaded", "compacted", "reset"} <= set(kinds)
-    assert "[REDACTED:github-pat]" in repr(seen) and "[REDACTED:github-pat]" in repr(prompts)
+    assert "[REDACTED:github-pat:" in repr(seen) and "[REDACTED:github-pat:" in repr(prompts)
     seen += prompts
     seen += [context.call("remember", {"text": secrets}), context.call("recall", {"query": "bad token"}), caplog.text]
     seen += [contents(path) for path in tmp_path.rglob("*") if path.is_file()]
