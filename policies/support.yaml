@@ -20,3 +20,8 @@ working_set:
 
 recall:
   unasked_tokens: 900
+
+# A customer must not be shown the service's own notes and documents, or what was remembered of another customer.
+memory:
+  scope: namespace
+  tier3: none

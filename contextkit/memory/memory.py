@@ -16,7 +16,7 @@ from contextkit.memory.notebook import MAX_TEXT_CHARS, Filing, NewMemory, Notebo
 from contextkit.memory.quoting import Quote, fenced
 from contextkit.memory.records import BULLET, Kind, list_item, tidy
 from contextkit.memory.repository import Repository
-from contextkit.memory.shelf import shelf_for
+from contextkit.memory.shelf import DEFAULT_SCOPE, NoShelf, shelf_for
 from contextkit.memory.sources import Location
 from contextkit.memory.usage import Usage
 from contextkit.memory.wiki import PageArguments, Wiki
@@ -64,7 +64,8 @@ class Memory:
         self._count = count
         self._ask = ask
         self._project_files = project_files
-        shelf = shelf_for(policy, root, store, project_files=project_files)
+        self._is_off = policy.memory.scope == "namespace" and store.namespace == DEFAULT_SCOPE
+        shelf = NoShelf() if self._is_off else shelf_for(policy, root, store, project_files=project_files)
         self._notebook = Notebook(policy, shelf, Repository(policy, root) if project_files else None, count, store)
         self._finder = Finder(self._notebook)
         self._usage = Usage(policy.memory, store)
@@ -146,7 +147,7 @@ class Memory:
     def _tools(self) -> list[Tool]:
         """Decided once: a change of tools would break the prompt cache."""
         is_wanted = "remember" in self._policy.agent_tools or (self._project_files and self._notebook.shelf.read())
-        return [*([REMEMBER] if is_wanted else []), *([self._wiki.tool()] if self._wiki else [])]
+        return [*([REMEMBER] if is_wanted and not self._is_off else []), *([self._wiki.tool()] if self._wiki else [])]
 
     def _show(self, quotes: Sequence[Quote], query: str, max_tokens: int) -> str:
         text, shown = fenced(quotes, query, max_tokens, self._count)

@@ -92,6 +92,16 @@ class StoreShelf:
                 return result
 
 
+class NoShelf:
+    place = ""
+
+    def read(self) -> Files:
+        return {}
+
+    def update(self, edit: Callable[[Files], T]) -> T:
+        raise InputError("The policy sets memory.scope to namespace, so give a namespace to keep memories in.")
+
+
 def shelf_for(policy: Policy, root: Path, store: Store, *, project_files: bool = True) -> Shelf:
     if project_files and store.database.dialect == "sqlite":
         return FolderShelf(policy, root, store.namespace)

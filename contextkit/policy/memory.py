@@ -8,6 +8,8 @@ from contextkit.policy.section import Section
 
 
 class MemoryPolicy(Section):
+    scope: Literal["project", "namespace"] = "project"
+    """With `namespace`, only a conversation that is given a namespace has memory. The project's own is never shown."""
     tier1_max_lines: PositiveInt = 40
     """The most lines of MEMORY.md that every prompt carries. The rest moves to tier 2."""
     tier2: Literal["searchable_markdown", "on_request"] = "searchable_markdown"
