@@ -1,5 +1,6 @@
 """Which results may become stubs, and whether doing so now is worth the cache that it breaks."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -10,10 +11,12 @@ from contextkit.history.steps import Step, ToolUse
 from contextkit.planning import stubs
 from contextkit.planning.draft import Draft
 from contextkit.planning.focus import focus_of
+from contextkit.policy.window import Offload
 
 STUB_TOKENS = 200
 FULLEST_STUB_TOKENS = 480
 FULLEST_STUB_SHARE = 0.25
+FIELDS_STUB_TOKENS = 800
 IN_USE_REPLIES = 2
 OPEN_FILE_STEPS = 30
 MAX_MEDIA_ITEMS = 90  # Anthropic takes 100 on its smaller windows
@@ -34,13 +37,13 @@ def eligible(draft: Draft, steps: Sequence[Step]) -> list[Stubbable]:
     if draft.policy.compaction.strategy.observations == "keep":
         return []
     replies = [step for step in steps if step.role == "assistant"]
-    ripe = replies[: max(len(replies) - offload.delay_turns, 0)]
+    least = offload.least_threshold_tokens
     large = [
         use
-        for step in ripe
-        if step.tokens >= offload.threshold_tokens
+        for age, step in zip(reversed(range(len(replies))), replies, strict=True)
+        if step.tokens >= least
         for use in step.uses
-        if use.result and use.result.tokens >= offload.threshold_tokens
+        if _is_due(use, offload, age)
     ]
     being_edited = [change.path for action in _actions(replies[-IN_USE_REPLIES:]) for change in action.changes]
     free = [use for use in large if use.call.name not in offload.protect_tools and not _shows_any(use, being_edited)]
@@ -53,7 +56,7 @@ def among(draft: Draft, steps: Sequence[Step]) -> list[Stubbable]:
     """The parts of these steps' large results, however new they are."""
     offload = draft.policy.offload
     uses = (use for step in dict.fromkeys(steps) for use in step.uses if use.call.name not in offload.protect_tools)
-    large = (use for use in uses if use.result and use.result.tokens >= offload.threshold_tokens)
+    large = (use for use in uses if _is_due(use, offload, math.inf))
     return [candidate for use in large for candidate in _parts(draft, use)]
 
 
@@ -104,19 +107,26 @@ def within_media_budget(draft: Draft) -> Draft:
     return lighter.reporting(Event("offloaded", "media_bytes", draft.tokens, lighter.tokens, ids, span))
 
 
+def _is_due(use: ToolUse, offload: Offload, later_replies: float) -> bool:
+    rule = offload.for_tool(use.call.name)
+    return use.result is not None and later_replies >= rule.delay_turns and use.result.tokens >= rule.threshold_tokens
+
+
 def _parts(draft: Draft, use: ToolUse) -> Iterator[Stubbable]:
     result, at = use.result, use.result_at
     if result is None or at is None or result.sealed:
         return
     for item in result.items:
         if (
-            saving := draft.shown_tokens(at, item) - _stub_tokens(use, item)
+            saving := draft.shown_tokens(at, item) - _stub_tokens(draft, use, item)
         ) > 0:  # never so for what is a stub already
             yield Stubbable(use, at, item, saving)
 
 
-def _stub_tokens(use: ToolUse, item: Block | Media) -> int:
+def _stub_tokens(draft: Draft, use: ToolUse, item: Block | Media) -> int:
     """A file can be read again, and the working set has what edits need of it. A run's failure is only here."""
+    if isinstance(item, Block) and draft.policy.offload.for_tool(use.call.name).keep_fields:
+        return max(STUB_TOKENS, min(FIELDS_STUB_TOKENS, item.tokens // 2))
     if isinstance(item, Media) or use.action.kind in ("read", "edit", "search", "list", "recall"):
         return STUB_TOKENS
     return max(STUB_TOKENS, min(FULLEST_STUB_TOKENS, int(FULLEST_STUB_SHARE * item.tokens)))
@@ -140,6 +150,6 @@ def _stub(draft: Draft, candidate: Stubbable) -> str:
         focus_of(draft, candidate.use),
         tool_name=draft.tool_name,
         max_tokens=STUB_TOKENS,
-        extra_tokens=_stub_tokens(candidate.use, candidate.item) - STUB_TOKENS,
+        extra_tokens=_stub_tokens(draft, candidate.use, candidate.item) - STUB_TOKENS,
         folder=draft.given.artifact_folder,
     )

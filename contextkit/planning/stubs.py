@@ -13,6 +13,7 @@ from contextkit.history.actions.output import one_line
 from contextkit.history.hosts.tools import INSTRUCTION_FILES
 from contextkit.history.messages import ID_DIGITS, Block, Media
 from contextkit.history.steps import ToolUse
+from contextkit.planning.kept_fields import field_lines
 from contextkit.planning.previews import Preview, preview_of
 from contextkit.policy.window import Offload
 from contextkit.wire.tokens import printable
@@ -22,6 +23,7 @@ MIN_ROW_TOKENS = 8
 FIRST_ROW_TOKENS = 50
 OTHER_ROWS_TOKENS = 40
 SUMMARY_CHARS = 120
+LEFT_OUT_TOKENS = 20
 
 _ID = re.compile(r"[0-9a-f]{10,64}")
 _TAG_OPENING = re.compile(r"<(?=/|offloaded)", re.IGNORECASE)
@@ -49,7 +51,7 @@ def stub(
     """Describe a result well enough for the model to decide whether to recall it.
 
     `folder` is where the block's file is, if it has one. The preview shrinks to fit `max_tokens`; the citation stays.
-    Only lines that tell of a failure or bear on the question may use `extra_tokens`.
+    Only the fields that a rule names, and lines that tell of a failure or bear on the question, may use `extra_tokens`.
     """
     if original := _recalled_id(use, offload):
         return (
@@ -67,6 +69,12 @@ def stub(
         )
         quoted = (rows[place] for place in sorted(rows))
         return "\n".join((f'<offloaded id="{block.id}">', *facts, *quoted, notice, "</offloaded>"))
+
+    if names := offload.for_tool(use.call.name).keep_fields:
+        fields = _fitting(field_lines(block.text, names), block, max_tokens + extra_tokens - block.count(render()))
+        if fields:  # they say more of the result than its first and last lines would
+            facts += fields
+            return render()
 
     room = max_tokens - block.count(render())
     if room + extra_tokens < FIRST_ROW_TOKENS:  # the call is in view just above, and the error line is not
@@ -141,6 +149,20 @@ def _facts(use: ToolUse, block: Block, offload: Offload, preview: Preview, folde
     if "path" in includes and folder:
         facts.append(f"Saved at {folder.rstrip('/')}/{block.digest}.txt")
     return [fact for fact in facts if fact]
+
+
+def _fitting(lines: Sequence[str], block: Block, room: int) -> list[str]:
+    """A value is shown exactly or not at all, so `<` is escaped as JSON would have it."""
+    kept, room = [], room - LEFT_OUT_TOKENS
+    for line in lines:
+        if room < MIN_ROW_TOKENS:
+            break
+        quoted = _TAG_OPENING.sub(r"\\u003c", printable(line))
+        if (cost := block.count(quoted) + 1) <= room:
+            kept.append(quoted)
+            room -= cost
+    left_out = len(lines) - len(kept)
+    return [*kept, f"Values of these fields that did not fit: {left_out:,}."] if left_out else kept
 
 
 def _is_instructions(use: ToolUse) -> bool:

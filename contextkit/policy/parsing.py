@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import get_close_matches
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -36,7 +36,7 @@ def parse(root: type[Root], text: str, source: str, objections: Callable[[Root],
 def keys_of(section: type[Section], parents: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
     for key in section.model_fields:
         yield (*parents, key)
-        if inner := _section_at(section, key):
+        if inner := _section_at(section, key) or _section_listed_at(section, key):
             yield from keys_of(inner, (*parents, key))
 
 
@@ -70,6 +70,11 @@ def _section_at(section: type[Section], key: Any) -> type[Section] | None:
     return kind if isinstance(kind, type) and issubclass(kind, Section) else None
 
 
+def _section_listed_at(section: type[Section], key: str) -> type[Section] | None:
+    kinds = get_args(section.model_fields[key].annotation)
+    return next((kind for kind in kinds if isinstance(kind, type) and issubclass(kind, Section)), None)
+
+
 def _plain(document: CommentedMap, section: type[Section]) -> dict[Any, Any]:
     """A section whose keys are all commented out reads as null, and means its defaults."""
     values = dict(document)
@@ -88,6 +93,10 @@ def _advice(root: type[Section], error: ErrorDetails) -> str:
             expected = error["ctx"]["expected"]
             close = get_close_matches(value.lower(), expected.split("'")[1::2], 1) if isinstance(value, str) else []
             return f"{_shown(value)} is not one of {expected}." + "".join(f" Did you mean {word!r}?" for word in close)
+        case "missing":
+            return "every entry of this list needs this key."
+        case "tuple_type" | "model_type" if "rules" in keys[-2:] and "keep_fields" not in keys:
+            return "this takes a list of rules. Start each with `- tool: NAME`, and indent its keys below that."
         case "model_type":
             return f"this is a section, so it takes indented `key: value` lines, not {_shown(value)}."
         case "tuple_type":
@@ -106,6 +115,7 @@ def _advice(root: type[Section], error: ErrorDetails) -> str:
 
 def _likely_key(root: type[Section], keys: Keys) -> str:
     known = list(keys_of(root))
+    keys = [*(key for key in keys[:-1] if isinstance(key, str)), keys[-1]]  # without places in a list
     siblings = [each[-1] for each in known if each[:-1] == tuple(keys[:-1])]
     if elsewhere := [each for each in known if each[-1] == keys[-1]]:
         return f"It belongs at {' or '.join(map(_dotted, elsewhere))}; check the indentation."

@@ -1,8 +1,9 @@
 """The policy sections that decide what stays in the window."""
 
-from typing import Literal
+from fnmatch import fnmatchcase
+from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationInfo, field_validator, model_validator
 
 from contextkit.policy.section import Section, Share
 
@@ -28,6 +29,43 @@ class Prevention(Section):
     """Gitignore patterns for paths to leave out of listings and search results."""
 
 
+class ToolRule(Section):
+    tool: str = Field(min_length=1)
+    """A tool's name. `*` stands for any part of one."""
+    threshold_tokens: PositiveInt | None = None
+    """In place of `offload.threshold_tokens`."""
+    delay_turns: NonNegativeInt | None = None
+    """In place of `offload.delay_turns`."""
+    keep_fields: tuple[str, ...] = ()
+    """Keys of a JSON result whose values its stub keeps. `items.sku` is each `sku` directly under `items`."""
+
+    @field_validator("keep_fields")
+    @classmethod
+    def _require_keys(cls, fields: tuple[str, ...]) -> tuple[str, ...]:
+        for field in fields:
+            if not all(field.split(".")) or field.startswith("$.") or {"[", "]", "*"} & set(field):
+                raise ValueError(
+                    f"{field!r} is not a field. Write keys joined by dots, such as items.sku, with no index"
+                )
+        return fields
+
+    @model_validator(mode="after")
+    def _require_an_effect(self) -> Self:
+        if self.threshold_tokens is None and self.delay_turns is None and not self.keep_fields:
+            raise ValueError(
+                f"the rule for {self.tool} sets nothing. Give threshold_tokens, delay_turns or keep_fields"
+            )
+        return self
+
+
+class ToolOffload(NamedTuple):
+    """What holds for one tool."""
+
+    threshold_tokens: int
+    delay_turns: int
+    keep_fields: tuple[str, ...] = ()
+
+
 class Offload(Section):
     threshold_tokens: PositiveInt = 1500
     """A result at least this large may become a stub."""
@@ -43,6 +81,34 @@ class Offload(Section):
     """`batched` waits until stubbing repays the prompt cache that it breaks; `on_time` stubs at once."""
     protect_tools: tuple[str, ...] = ("Skill", "skill")
     """Tools whose results are instructions, and so are never folded or stubbed."""
+    rules: tuple[ToolRule, ...] = ()
+    """[Rules for each tool](offload.md#rules-for-each-tool). The first that matches a tool applies."""
+
+    @field_validator("rules")
+    @classmethod
+    def _require_reachable(cls, rules: tuple[ToolRule, ...], info: ValidationInfo) -> tuple[ToolRule, ...]:
+        for at, rule in enumerate(rules):
+            if rule.tool in info.data.get("protect_tools", ()):
+                raise ValueError(
+                    f"{rule.tool} is in protect_tools, so it never becomes a stub. Take it out of one of them"
+                )
+            if earlier := next((each.tool for each in rules[:at] if fnmatchcase(rule.tool, each.tool)), None):
+                raise ValueError(
+                    f"the rule for {rule.tool} would never apply, since that for {earlier} comes first. "
+                    "Put the narrower rule first, and give each tool one rule"
+                )
+        return rules
+
+    def for_tool(self, name: str) -> ToolOffload:
+        for rule in self.rules:
+            if fnmatchcase(name, rule.tool):
+                delay = self.delay_turns if rule.delay_turns is None else rule.delay_turns
+                return ToolOffload(rule.threshold_tokens or self.threshold_tokens, delay, rule.keep_fields)
+        return ToolOffload(self.threshold_tokens, self.delay_turns)
+
+    @property
+    def least_threshold_tokens(self) -> int:
+        return min([self.threshold_tokens, *(rule.threshold_tokens for rule in self.rules if rule.threshold_tokens)])
 
 
 class Trigger(Section):

@@ -18,9 +18,15 @@ def keys(schema, defaults, parents=()):
             yield from keys(SCHEMA["$defs"][field["$ref"].rpartition("/")[2]], defaults[key], (*parents, key))
         else:
             yield (*parents, key), field, defaults[key]
+        if listed := field.get("items", {}).get("$ref"):
+            entry = SCHEMA["$defs"][listed.rpartition("/")[2]]
+            own = {name: each.get("default", "required") for name, each in entry["properties"].items()}
+            yield from keys(entry, own, (*parents, f"{key}[]"))
 
 
 def values(field):
+    if "$ref" in field:
+        return "sections"
     if "anyOf" in field:
         return " or ".join(map(values, field["anyOf"]))
     if "enum" in field or "const" in field:
