@@ -14,6 +14,7 @@ from contextkit.errors import InputError
 from contextkit.evaluation.inspection import conversation_named
 from contextkit.history.messages import ID_DIGITS, encode
 from contextkit.policy import resolve_policy
+from contextkit.redaction import redactor
 from contextkit.retrieval.recall import Recall
 from contextkit.store import open_store
 from contextkit.wire.tokens import counter
@@ -52,7 +53,9 @@ def recall(
     if not (id or conversation) and store.log.conversations()[1:]:
         warn(f"searching {row.name or row.id[:ID_DIGITS]}, the conversation used last; --conversation picks another.")
     arguments = {"id": id, "query": query, "pattern": pattern, "offset": offset}
-    reply = Recall(store, row.id, loaded, count).answer(arguments, stored.documents(store, row.id, count))
+    reply = Recall(store, row.id, loaded, count).answer(
+        arguments, stored.documents(store, row.id, count, redactor(loaded, store))
+    )
     say(reply)
     if reply.media:
         say("Save it with --raw > FILE.", stderr=True)

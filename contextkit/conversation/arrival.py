@@ -6,6 +6,7 @@ from typing import Any
 
 from contextkit.conversation.bound import Bound
 from contextkit.conversation.branch import link
+from contextkit.conversation.history import History
 from contextkit.conversation.limits import Capacity, model_of
 from contextkit.conversation.offer import Offer
 from contextkit.conversation.records import Setup
@@ -14,7 +15,8 @@ from contextkit.history.events import Event
 from contextkit.history.messages import Json
 from contextkit.history.records import TurnRecord
 from contextkit.history.view import View
-from contextkit.planning.draft import Draft, PlanInput
+from contextkit.planning.draft import Draft, NewPolicy, PlanInput
+from contextkit.redaction import hiding_echoes
 from contextkit.wire.lifetimes import outlived
 from contextkit.wire.preamble import Preamble
 
@@ -44,6 +46,11 @@ class Arrival:
     start: Draft
     """The present history under that turn's view."""
 
+    @property
+    def reads_project(self) -> bool:
+        """On a first turn, and on the first under a new policy."""
+        return self.base is None or self.start.given.new_policy is not None
+
     def for_host(self, event: Event) -> Event:
         """The log's indexes leave out the leading system messages. The host's do not."""
         offset, span = len(self.start.given.preamble.leading), event.messages
@@ -70,6 +77,8 @@ def arrive(
     capacity = bound.limits.capacity(request, input_tokens, steering, base)
     max_idle = settings.policy.cache.lifetime_seconds
     extends = is_wrapped and bound.summariser and bound.summariser.may_extend(model)
+    view = bound.records.view_of(base) if base else View(policy=settings.wording_key)
+    is_outdated = base and view.policy != settings.wording_key and not base.setup.startswith(setup.policy)
     given = PlanInput(
         policy=settings.policy,
         count=settings.count,
@@ -86,6 +95,7 @@ def arrive(
         and outlived(request, history.caller.messages, now - base.at),
         new_setup=base is not None and not base.setup.startswith(setup.line),
         new_preamble=base is not None and not setup.has_preamble_of(base),
+        new_policy=_new_policy(settings, history) if is_outdated else None,
         tools_wait=offer.waits and not offer.is_withheld,
         unseen=capacity.meter.unseen,
         writes_calls=not offer.is_withheld
@@ -95,10 +105,18 @@ def arrive(
         artifact_folder=bound.artifact_folder,
         reply_allowance=bound.limits.window(request) - input_tokens if extends else None,
     )
-    start = Draft(given, bound.records.view_of(base) if base else View())
+    start = Draft(given, view)
     if trims < history.trims == TRIMS_BEFORE_WARNING:
         start = start.reporting(Event("warning", "history_trimmed", detail=TRIMMING))
     if base is None or given.new_setup:
         start = start.reporting(*bound.limits.warnings(request), *offer.warnings)
     is_repeat = base is not None and (base.node, base.setup) == (history.branch.head, str(setup))
     return Arrival(request, now, capacity, offer, setup, base, is_repeat, start)
+
+
+def _new_policy(settings: Settings, history: History) -> NewPolicy:
+    """A model's earlier notes may repeat a secret that only now counts as one."""
+    secret = [message for message in history.branch.messages if message.redacted]
+    ids = {old.id: new.id for message in secret for old, new in history.redacted_items(message)}
+    hide = settings.redact and hiding_echoes(settings.redact, [message.native for message in secret])
+    return NewPolicy(settings.wording_key, hide, ids)

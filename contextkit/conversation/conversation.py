@@ -87,7 +87,7 @@ class Conversation:
         if arrival.is_repeat:
             self._bound.records.last = arrival.base
             return self._write(arrival, arrival.start, arrival.base)
-        opening = None if arrival.base else project.project_text(self.settings, self._bound.memory)
+        opening = project.project_text(self.settings, self._bound.memory) if arrival.reads_project else None
         try:
             if self._failure:
                 raise StoreError(self._failure)
@@ -137,9 +137,11 @@ class Conversation:
         """Nothing is sent before what it cites is stored. Another worker's view wins if it was recorded first."""
         history, store = self._bound.history, self._bound.history.store
         leaving, files = draft.leaving_since(arrival.start)
-        with store.transaction(durable=bool(leaving or files)):
+        with store.transaction(durable=bool(leaving or files or draft.given.new_policy)):
             store.put(history.conversation, files, as_files=True)
             store.put(history.conversation, leaving)
+            if draft.given.new_policy:
+                history.redact_stored()
             self._bound.marks.write()
             record = self._bound.records.add(arrival.setup, draft, arrival.at, arrival.base)
             if (view := self._bound.records.view_of(record)) is not draft.view:
@@ -229,7 +231,7 @@ class Conversation:
         twin = self._understudy
         twin._bound.take_over(self._bound)
         arrival = twin._arrive(request, ())
-        opening = None if arrival.base else project.project_text(twin.settings, twin._bound.memory)
+        opening = project.project_text(twin.settings, twin._bound.memory) if arrival.reads_project else None
         return twin._write(arrival, arrival.start if arrival.is_repeat else twin._plan(arrival, opening), None)
 
     def _unmanaged(self, request: Request) -> Turn | None:
@@ -278,7 +280,8 @@ class Conversation:
         with self._lock:
             self._connect(create=False)
             try:
-                return self._bound.tools.read(id).content
+                content = self._bound.tools.read(id).content
+                return self.settings.redacted(content) if isinstance(content, str) else content
             except UnknownIdError:
                 if (remembered := self._bound.memory.read(id)) is None:
                     raise

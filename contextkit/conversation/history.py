@@ -13,7 +13,7 @@ from contextkit.conversation import skeletons
 from contextkit.conversation.branch import Branch, Chain, link, shared_length
 from contextkit.conversation.caller import CallerHistory
 from contextkit.conversation.settings import Settings
-from contextkit.history.messages import Json, Message
+from contextkit.history.messages import Block, Json, Media, Message
 from contextkit.history.records import Mark
 from contextkit.store import Store
 from contextkit.wire.preamble import leading_of
@@ -82,6 +82,19 @@ class History:
             self.store.save(self.conversation, f"trimmed:{digest}", json.dumps([at, order]))
         self.store.log.touch(self.conversation, self.name, self.format.name, self.branch.head, at)
 
+    def redact_stored(self) -> None:
+        """What is stored may be older than a pattern of a new policy. Within the caller's transaction."""
+        for message in self.branch.messages:
+            if message.redacted:
+                self.store.put(self.conversation, message.items)
+                skeletons.save(self.store, self.conversation, message, replace=True)
+                self._bury_originals(message)
+
+    def redacted_items(self, message: Message) -> list[tuple[Block | Media, Block | Media]]:
+        """Each part that holds a secret, with its redacted copy."""
+        pairs = zip(self.format.read(message.native, self.count).items, message.items, strict=False)
+        return [(original, item) for original, item in pairs if original.digest != item.digest]
+
     def committed(self) -> None:
         self._saved, self._trimmed = (self.branch.head, len(self.branch)), []
 
@@ -130,7 +143,7 @@ class History:
         found = [at_hand[digest].pop() if at_hand.get(digest) else None for digest in digests]
         missing = {digest for digest, message in zip(digests, found, strict=True) if message is None}
         conversation = nodes[0].id if self.name is None else self._root
-        loaded = skeletons.load(self.store, conversation, missing, self.format, self.count)
+        loaded = skeletons.load(self.store, conversation, missing, self.format, self.count, self.redact)
         return self.branch.follow(depth, (each or loaded[digest] for digest, each in zip(digests, found, strict=True)))
 
     def _notice_trimming(self, conversation: str) -> None:
@@ -164,9 +177,8 @@ class History:
         self.store.log.add_nodes(self.conversation, nodes)
 
     def _bury_originals(self, message: Message) -> None:
-        for original, item in zip(self.format.read(message.native, self.count).items, message.items, strict=False):
-            if original.digest != item.digest:
-                self.store.bury(original.digest, f"it held a secret and was redacted. The rest of it is {item.id}.")
+        for original, item in self.redacted_items(message):
+            self.store.bury(original.digest, f"it held a secret and was redacted. The rest of it is {item.id}.")
 
     def _add_alias(self, key: str) -> None:
         if key != self.branch.head:

@@ -42,7 +42,7 @@ class Search:
         history = self._history
         if len(history.branch):
             return self._documents(history.branch.steps)
-        return stored.documents(history.store, history.conversation, history.count)
+        return stored.documents(history.store, history.conversation, history.count, history.redact)
 
     def answer(self, arguments: Mapping[str, Any], tokens: int, shown: Sequence[Message]) -> Reply:
         """`shown` are the messages of the last request."""
@@ -100,7 +100,7 @@ class Search:
         state = history.trims, history.has_unsaved_trim, retracted
         if self._trimmed is None or self._trimmed[0] != state:
             trimmed = stored.trimmed_documents(
-                history.store, history.conversation, history.format, history.count, retracted
+                history.store, history.conversation, history.format, history.count, retracted, history.redact
             )
             self._trimmed = state, trimmed
         return [*self._trimmed[1], *own]

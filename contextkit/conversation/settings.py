@@ -1,6 +1,7 @@
 """What a conversation was made with, resolved once."""
 
 import inspect
+import json
 import os
 import secrets
 import time
@@ -27,6 +28,17 @@ Folder = str | os.PathLike[str] | None
 Sources = Mapping[str, Path | str | Callable[[str], Any]]
 
 THIS_PROCESS = secrets.token_hex(6)
+
+_WORDING: dict[str, Any] = {
+    "templates": True,
+    "prevention": True,
+    "offload": {"threshold_tokens", "delay_turns", "stub_includes", "manifest_max_items", "protect_tools", "rules"},
+    "compaction": {"strategy", "post_compaction", "summary_share", "record_share", "notes_share"},
+    "working_set": True,
+    "memory": {"tier1_max_lines", "tier2", "tier3", "folder", "docs", "scope"},
+    "hosts": True,
+    "redaction": True,
+}
 
 
 @dataclass(frozen=True)
@@ -89,7 +101,14 @@ class Settings:
     @cached_property
     def policy_key(self) -> str:
         """Without defaults, so that a release which adds a key does not void every recorded view."""
-        return digest_of(self.policy.model_dump_json(exclude_defaults=True))[:12]
+        tagged = "tagged" * self.policy.redaction.enabled  # format 1 has markers without a tag
+        return digest_of(self.policy.model_dump_json(exclude_defaults=True) + tagged)[:12]
+
+    @cached_property
+    def wording_key(self) -> str:
+        """Of the keys that decide what our text says. The others take effect without breaking the prompt cache."""
+        wording = self.policy.model_dump(mode="json", exclude_defaults=True, include=_WORDING)
+        return digest_of(json.dumps({key: value for key, value in wording.items() if value}))[:12]
 
     @property
     def extends_requests(self) -> bool:

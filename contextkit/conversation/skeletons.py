@@ -6,6 +6,7 @@ from typing import Any
 
 from contextkit.errors import StoreError
 from contextkit.history.messages import Count, Json, Media, Message
+from contextkit.redaction import Redactor, read_redacted
 from contextkit.store import Artifact, Store
 from contextkit.wire import Format
 from contextkit.wire.media import base64_of
@@ -16,7 +17,7 @@ INLINE_CHARS = 100
 MISSING = "[this content is no longer in the store]"
 
 
-def save(store: Store, conversation: str, message: Message) -> None:
+def save(store: Store, conversation: str, message: Message, *, replace: bool = False) -> None:
     digests = {block.text: block.digest for block in message.blocks if len(block.text) > INLINE_CHARS}
     encoded = {base64_of(item): item.digest for item in message.all_media}
 
@@ -28,10 +29,17 @@ def save(store: Store, conversation: str, message: Message) -> None:
         return {REFERENCE: [digest, header]} if digest else text
 
     skeleton = with_strings(unmarked(message.redacted or message.native), referenced)
-    store.save(conversation, f"message:{message.digest}", json.dumps(skeleton))
+    store.save(conversation, f"message:{message.digest}", json.dumps(skeleton), replace=replace)
 
 
-def load(store: Store, conversation: str, digests: Iterable[str], format: Format, count: Count) -> dict[str, Message]:
+def load(
+    store: Store,
+    conversation: str,
+    digests: Iterable[str],
+    format: Format,
+    count: Count,
+    redact: Redactor | None = None,
+) -> dict[str, Message]:
     keys = {digest: f"message:{digest}" for digest in digests}
     skeletons = store.load_many(conversation, keys.values())
     if len(skeletons) < len(keys):
@@ -49,7 +57,7 @@ def load(store: Store, conversation: str, digests: Iterable[str], format: Format
 
     messages = {}
     for digest, key in keys.items():
-        messages[digest] = format.read(json.loads(skeletons[key], object_hook=filled), count)
+        messages[digest] = read_redacted(json.loads(skeletons[key], object_hook=filled), format, count, redact)
         messages[digest].digest = digest  # what was redacted or is missing would hash otherwise
     return messages
 

@@ -61,6 +61,8 @@ class View(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
+    policy: str = ""
+    """A hash of the policy's keys that its text was written under. Format 1 has none."""
     standing: str = ""
     """Tier 1 memory and pins."""
     instructions: Segment | None = None

@@ -1,6 +1,6 @@
 """A turn's view while it is being decided."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,17 @@ from contextkit.history.view import OPENING, Note, Pointer, View
 from contextkit.policy import Policy
 from contextkit.wire.preamble import Preamble
 from contextkit.wire.repairs import quoted
+
+
+@dataclass(frozen=True)
+class NewPolicy:
+    """The view being continued was written under another."""
+
+    key: str
+    redact: Callable[[str], str] | None
+    """For text that cannot be written again from the log."""
+    ids: Mapping[str, str]
+    """From the id of a text that holds a secret to that of its redacted copy."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,7 @@ class PlanInput:
     new_setup: bool = False
     """The policy, model, window or preamble is not that of the turn being continued."""
     new_preamble: bool = False
+    new_policy: NewPolicy | None = None
     writes_calls: bool = True
     """Whether the provider takes a `recall` call that we wrote."""
     tools_wait: bool = False

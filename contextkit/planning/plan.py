@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from contextkit.history.events import Event
 from contextkit.history.view import Note
 from contextkit.history.voices import spoken
-from contextkit.planning import offload, placing, repeats, shaping, shelving, trigger
+from contextkit.planning import offload, placing, repeats, restating, shaping, shelving, trigger
 from contextkit.planning.draft import Draft
 from contextkit.planning.fullness import NOTE_FRAMING_TOKENS
 from contextkit.planning.proposal import ProjectText, Rewrite
@@ -36,13 +36,15 @@ class Recalled:
 
 
 def prepare(start: Draft, opening: ProjectText | None) -> tuple[Draft, Rewrite | None]:
-    """Admit the new messages, and say which rewrite is due. `opening` is given on a conversation's first turn."""
-    draft = shaping.shaped(_opened(start, opening))
+    """Admit the new messages, and say which rewrite is due. `opening` is given on a policy's first turn."""
+    draft = _opened(start, opening)
+    draft = restating.reshaped(draft, start) if start.given.new_policy else shaping.shaped(draft)
     if draft.waiting("pin"):
         draft = placing.with_new_pins(draft)
     if draft.tokens > draft.room:
         draft = recent.newest_fitted(draft)
-    return trigger.decide(offload.within_media_budget(draft))
+    draft, due = trigger.decide(offload.within_media_budget(draft))
+    return draft, restating.rewrite(draft, start.view, due) if start.given.new_policy else due
 
 
 def question(draft: Draft, focus: str | None) -> Question | None:
@@ -80,6 +82,8 @@ def after_failure(start: Draft) -> Draft:
 
 
 def _opened(draft: Draft, opening: ProjectText | None) -> Draft:
+    if draft.given.new_policy:
+        draft = restating.cleared(draft, draft.given.new_policy)
     if draft.view.pointers and draft.given.steering.retracted:
         draft = repeats.without_retracted(draft)
     if draft.given.preamble.shelf:

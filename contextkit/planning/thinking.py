@@ -11,6 +11,8 @@ def with_valid_thinking(draft: Draft, before: Draft) -> Draft:
     all_stale = before.given.new_preamble or bool(before.waiting("stale_thinking") or before.waiting("retract"))
     all_stale = all_stale or draft.view.tools != before.view.tools
     all_stale |= before.given.tools_wait and before.view.needs_recall != draft.view.needs_recall
+    # A new redaction changes the ids that the old edits go by, so `before` no longer shows what was sent.
+    all_stale |= bool(before.given.new_policy and before.view.edits)
     draft, unasked = draft.applying("stale_thinking"), _in_unasked_replies(before)
     if draft.view is before.view and not (all_stale or unasked):
         return draft

@@ -18,9 +18,9 @@ def unstored(before: Draft, *, with_record: bool = True) -> Draft:
     if retracting:  # anything that we wrote may quote it
         summary = notes.so_far(draft).model_dump(mode="json", exclude_defaults=True)
         draft = draft.changed(instructions=None, record=(), brief="", evidence="", notes=(), summary=summary)
-    if draft.waiting("pin") or draft.given.steering.retracted or draft.tokens > draft.room:
+    if draft.waiting("pin") or draft.given.steering.retracted or draft.given.new_policy or draft.tokens > draft.room:
         draft = _with_pins_standing(draft)
-    if draft.tokens <= draft.room and not (retracting and draft.view.start):
+    if draft.tokens <= draft.room and not ((retracting or draft.given.new_policy) and draft.view.start):
         return draft
     if not steps:
         raise too_large(draft)

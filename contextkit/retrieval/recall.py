@@ -10,6 +10,7 @@ from contextkit.errors import GoneError, InputError, StoreError, UnknownIdError
 from contextkit.history.messages import ID_DIGITS, Block, Count, Media
 from contextkit.history.tools import Reply, Tool
 from contextkit.policy import Policy
+from contextkit.redaction import redactor
 from contextkit.retrieval import exact
 from contextkit.retrieval.documents import Document, DocumentIndex
 from contextkit.retrieval.in_view import NOTHING, InView
@@ -85,6 +86,7 @@ class Recall:
         self._store = store
         self._max_tokens = policy.recall.max_tokens
         self._count = count
+        self._redact = redactor(policy, store)
         vector_only = policy.external_stores.database.vector_only
         self._index = DocumentIndex(store, conversation, vector_only=vector_only, model=policy.recall.embeddings)
         self._lock = threading.Lock()
@@ -155,12 +157,15 @@ class Recall:
             artifact = self._store.read(id)
             if not isinstance(artifact.content, str):
                 return _media_reply(artifact, artifact.content)
-            if offset >= len(artifact.content):
-                return f"{id} has {len(artifact.content)} characters, so there is nothing at offset {offset}."
+            text = (
+                self._redact(artifact.content) if self._redact else artifact.content
+            )  # it may be older than a pattern
+            if offset >= len(text):
+                return f"{id} has {len(text)} characters, so there is nothing at offset {offset}."
             if not pattern and not query:
-                return exact.page(artifact.digest[:ID_DIGITS], artifact.content, offset, tokens, self._count)
+                return exact.page(artifact.digest[:ID_DIGITS], text, offset, tokens, self._count)
             known = (document for document in reversed(documents) if document.block.digest == artifact.digest)
-            documents = [next(known, Document(Block(artifact.content, self._count), "stored text", "tool", -1))]
+            documents = [next(known, Document(Block(text, self._count), "stored text", "tool", -1))]
         if pattern:
             return self._grep(pattern, documents, offset if id else 0, tokens)
         return (

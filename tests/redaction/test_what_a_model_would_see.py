@@ -13,6 +13,7 @@ from contextkit.history.messages import digest_of
 from contextkit.redaction import redacted_message, redactor
 from contextkit.store import memory_store
 from tests.context.dialects import DIALECTS, prose
+from tests.support.stored import contents
 
 SECRET = "hunter2/é-x9"
 POLICY = Policy(redaction={"enabled": True, "scanner": False, "patterns": [r"\bPASSWORD=(\S+)", r'"pin": (\d+)']})
@@ -26,7 +27,7 @@ def redact():
 
 
 def written(root):
-    return b"".join(path.read_bytes() for path in root.rglob("*") if path.is_file())
+    return b"".join(contents(path) for path in root.rglob("*") if path.is_file())
 
 
 def compacted(format, root, history, **options):
