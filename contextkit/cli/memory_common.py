@@ -13,13 +13,14 @@ from contextkit.wire.tokens import counter
 
 
 def open_notebook(root: Path, policy: str | None, namespace: str) -> Notebook:
-    """Local memory is files alone, so no database is opened for it."""
+    """Local memory is files alone, so no database is opened for it, except for the key of redaction's markers."""
     loaded = resolve_policy(policy, root)
     is_shared = shared_url(loaded)
     shelf = (
         StoreShelf(open_store(loaded, root, namespace)) if is_shared else FolderShelf(loaded, root, scope_of(namespace))
     )
-    return Notebook(loaded, shelf, Repository(loaded, root), counter(loaded.tokenizer))
+    keyed = used_store(loaded, root, namespace) if loaded.redaction.enabled else None
+    return Notebook(loaded, shelf, Repository(loaded, root), counter(loaded.tokenizer), keyed)
 
 
 def used_store(policy: Policy, root: Path, namespace: str) -> Store | None:

@@ -24,6 +24,7 @@ _UNPRINTED = re.compile(
        | \xe2\x80[\x8b-\x8f] | \xe2\x81\xa0 | \xef\xbb\xbf | \xc2\xad  # characters of no width""",
     re.VERBOSE,
 )
+_SHORT_ESCAPES = {rb"\n": b"\n", rb"\t": b"\t", rb"\"": b'"', rb"\\": b"\\"}  # the usual ones, for speed
 _WITHOUT_CONTROLS = bytes(byte for byte in range(256) if 0x20 <= byte < 0x7F or 0x09 <= byte <= 0x0D)
 
 
@@ -80,4 +81,4 @@ def plainest(data: bytes) -> bytes:
 
 
 def _unescaped(match: re.Match[bytes]) -> bytes:
-    return b"\x1b" if match[1] else encode(json.loads(b'"%s"' % match[0]))
+    return _SHORT_ESCAPES.get(match[0]) or (b"\x1b" if match[1] else encode(json.loads(b'"%s"' % match[0])))
