@@ -11,6 +11,7 @@ from contextkit.conversation.limits import Capacity, model_of
 from contextkit.conversation.offer import Offer
 from contextkit.conversation.records import Setup
 from contextkit.conversation.settings import Settings
+from contextkit.conversation.telemetry import named
 from contextkit.history.events import Event
 from contextkit.history.messages import Json
 from contextkit.history.records import TurnRecord
@@ -54,7 +55,7 @@ class Arrival:
     def for_host(self, event: Event) -> Event:
         """The log's indexes leave out the leading system messages. The host's do not."""
         offset, span = len(self.start.given.preamble.leading), event.messages
-        return replace(event, messages=range(span.start + offset, span.stop + offset)) if span else event
+        return named(replace(event, messages=range(span.start + offset, span.stop + offset)) if span else event)
 
 
 def arrive(

@@ -5,17 +5,18 @@ import contextvars
 import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from contextkit.conversation import effects, notes, project
+from contextkit.conversation import effects, notes, project, telemetry
 from contextkit.conversation.arrival import Arrival, Request, arrive
 from contextkit.conversation.bound import Bound
 from contextkit.conversation.calibration import CountedRequest
 from contextkit.conversation.finder import Finder, Shelver
 from contextkit.conversation.ledger import Ledger
-from contextkit.conversation.limits import Capacity, rejection
+from contextkit.conversation.limits import Capacity, model_of, rejection
 from contextkit.conversation.offer import REFUSED
 from contextkit.conversation.sent import LastSent
 from contextkit.conversation.settings import Settings
@@ -23,7 +24,7 @@ from contextkit.conversation.tools import LastRequest
 from contextkit.conversation.turn import Turn
 from contextkit.errors import BudgetError, InputError, StoreError, UnknownIdError
 from contextkit.history.events import Event
-from contextkit.history.messages import Json, Message
+from contextkit.history.messages import ID_DIGITS, Json, Message
 from contextkit.history.records import TurnRecord
 from contextkit.history.tools import Reply, Tool
 from contextkit.history.usage import Spending
@@ -64,16 +65,20 @@ class Conversation:
 
     def assemble(self, request: Request, hidden: Sequence[Json] = (), *, dry_run: bool = False) -> Turn:
         """`hidden` are messages that follow the caller's, and that the caller has not seen."""
-        with self._lock:
+        with self._lock, telemetry.about(self.subject):
             if unmanaged := self._unmanaged(request):
                 return unmanaged
-            self._connect(create=not dry_run, check=not dry_run)
-            turn = partial(self._rehearsed, request) if dry_run else partial(self._turn, request, hidden)
-            try:
-                return turn()
-            except StoreError as error:  # it cannot even be read
-                self._bind(memory_store(self.settings.namespace), str(error))
-                return turn()
+            with nullcontext() if dry_run else telemetry.timing_turn(model_of(request)):
+                return self._assembled(request, hidden, dry_run)
+
+    def _assembled(self, request: Request, hidden: Sequence[Json], dry_run: bool) -> Turn:
+        self._connect(create=not dry_run, check=not dry_run)
+        turn = partial(self._rehearsed, request) if dry_run else partial(self._turn, request, hidden)
+        try:
+            return turn()
+        except StoreError as error:  # it cannot even be read
+            self._bind(memory_store(self.settings.namespace), str(error))
+            return turn()
 
     async def assemble_async(self, request: Request, hidden: Sequence[Json] = (), *, dry_run: bool = False) -> Turn:
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
@@ -189,6 +194,8 @@ class Conversation:
         )
         refusal = arrival.offer.refusal(draft.view)
         row = None if self._is_rehearsal else self._entered(arrival, draft)
+        if row:
+            telemetry.record_request(row, is_compacted=draft.view.start > 0)
         observe = partial(self._observe, arrival.capacity, sent, refusal, record, row) if row else None
         tokens = arrival.capacity.meter.estimate(draft.tokens, len(shown))
         return Turn(request, tokens, tuple(map(arrival.for_host, draft.events)), observe, self.finder)
@@ -203,7 +210,7 @@ class Conversation:
         response: object,
     ) -> bool:
         outcome = outcome_of(response)
-        with self._lock:
+        with self._lock, telemetry.about(self.subject):
             tokens = self._bound.limits.learn(outcome, capacity, sent)
             if outcome.overflow:
                 self._bound.marks.add("rejected", capacity.model, rejection(tokens, capacity))
@@ -249,6 +256,12 @@ class Conversation:
 
     # Between turns
 
+    def subject(self) -> telemetry.Subject:
+        name = self.settings.conversation
+        if name is None and self._is_bound and len(self._bound.history.branch):
+            name = self._bound.history.conversation[:ID_DIGITS]
+        return telemetry.Subject(self.settings.namespace, name or "")
+
     def tools(self) -> dict[str, Tool]:
         """By their usual name, each under the name that the model sees."""
         if not self.settings.policy.enabled:
@@ -265,7 +278,7 @@ class Conversation:
 
     def call(self, name: str, arguments: Request | str | None, history: Sequence[Json] | None = None) -> Reply:
         """`history` is what the model had been given, for a run that resumes at its calls in another process."""
-        with self._lock:
+        with self._lock, telemetry.about(self.subject):
             usual = next((usual for usual, tool in self.tools().items() if tool.name == name), None)
             if usual is None:
                 raise InputError(f"{name!r} is not a tool of contextkit's. Check with context.owns(name) first.")
@@ -274,6 +287,8 @@ class Conversation:
                 opening = len(leading_of(history))
                 self._bound.history.extend(list(history[opening:]), (), opening)
                 self._bound.marks.steering()
+            if usual == "recall":
+                telemetry.record_recall("asked")
             return self._bound.tools.run(usual, arguments, self._last)
 
     def read(self, id: str) -> str | bytes:
@@ -324,7 +339,7 @@ class Conversation:
 
     def remember_reply(self, visible: Sequence[Json], actual: Sequence[Json]) -> None:
         """When the caller sends `visible` as the reply to its last request, the model is shown `actual`."""
-        with self._lock:
+        with self._lock, telemetry.about(self.subject):
             try:
                 self._connect()
                 self._bound.history.remember_reply(visible, actual)

@@ -1,12 +1,12 @@
 """How events reach the host: its hooks, its log and its OpenTelemetry span."""
 
 import logging
-import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from contextkit.conversation import telemetry
 from contextkit.conversation.turn import Turn
 from contextkit.errors import StoreError
 from contextkit.history.events import REWRITES, Event
@@ -39,7 +39,7 @@ def call_hook(hook: Callable[[Event], Any] | None, event: Event) -> HookVerdict:
 def announced(turn: Turn, hook: Callable[[Event], Any] | None) -> Turn:
     failures = [each for event in turn.events if event.kind in REWRITES for each in call_hook(hook, event).events]
     report((*turn.events, *failures))
-    return replace(turn, events=(*turn.events, *failures))
+    return replace(turn, events=tuple(map(telemetry.named, (*turn.events, *failures))))
 
 
 def report_unwritable(error: StoreError) -> None:
@@ -53,8 +53,4 @@ def report(events: Iterable[Event]) -> None:
         level = logging.WARNING if troubled and event.reason not in _ROUTINE else logging.INFO
         detail = event.detail if troubled else f"{event.tokens_before:,} -> {event.tokens_after:,} tokens"
         (_log_once if event.reason in _OF_THE_SERVER else _log)(level, event.kind, event.reason, detail)
-        # A program that has not imported the API has no span to add to, and need not pay for the import.
-        if trace := sys.modules.get("opentelemetry.trace"):
-            sizes = {"tokens_before": event.tokens_before, "tokens_after": event.tokens_after}
-            attributes = {"reason": event.reason, **sizes, "ids": event.ids}
-            trace.get_current_span().add_event(f"contextkit.{event.kind}", attributes)
+        telemetry.record_event(event)

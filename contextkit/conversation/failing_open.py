@@ -11,9 +11,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from contextkit.conversation import telemetry
 from contextkit.conversation.arrival import Request
 from contextkit.conversation.conversation import Conversation
-from contextkit.conversation.settings import Settings
 from contextkit.conversation.tools import LastRequest
 from contextkit.conversation.turn import Turn
 from contextkit.errors import BudgetError, ContextkitError, StoreError
@@ -31,28 +31,30 @@ TOOL_FAILED = "This tool failed, through no mistake of yours. Go on without it."
 logger = logging.getLogger("contextkit")
 
 
-def report_failure(settings: Settings, error: Exception, instead: str) -> None:
+def report_failure(conversation: Conversation, error: Exception, instead: str) -> None:
     """Raises if the policy says so. An exception's message may quote the conversation, so only its place is logged."""
-    if settings.policy.on_failure == "raise":
+    if conversation.settings.policy.on_failure == "raise":
         raise error
     place = "".join(traceback.format_tb(error.__traceback__))
     advice = "Set on_failure: raise in the policy to get the exception."
-    logger.error("contextkit failed with %s. %s %s\n%s", type(error).__name__, instead, advice, place)
+    telemetry.record_failure("failed", type(error).__name__)
+    with telemetry.about(conversation.subject):
+        logger.error("contextkit failed with %s. %s %s\n%s", type(error).__name__, instead, advice, place)
 
 
 @contextmanager
-def tolerating(settings: Settings, instead: str) -> Iterator[None]:
+def tolerating(conversation: Conversation, instead: str) -> Iterator[None]:
     try:
         yield
     except ContextkitError:
         raise
     except Exception as error:
-        report_failure(settings, error, instead)
+        report_failure(conversation, error, instead)
 
 
 class FailingOpen(Conversation):
     def assemble(self, request: Request, hidden: Sequence[Json] = (), *, dry_run: bool = False) -> Turn:
-        with self._lock:
+        with self._lock, telemetry.about(self.subject):
             try:
                 return super().assemble(request, hidden, dry_run=dry_run)
             except Exception as error:
@@ -65,25 +67,25 @@ class FailingOpen(Conversation):
                     except Exception:  # the first error is the one to tell of
                         continue
                     self.last_sent.assembled = None  # no request for notes may extend this one
-                    report_failure(self.settings, error, turn.events[-1].detail)
-                    return turn
+                    report_failure(self, error, turn.events[-1].detail)
+                    return replace(turn, events=tuple(map(telemetry.named, turn.events)))
                 raise
 
     def call(self, name: str, arguments: Request | str | None, history: Sequence[Json] | None = None) -> Reply:
-        with tolerating(self.settings, "The model was told that the tool failed."):
+        with tolerating(self, "The model was told that the tool failed."):
             try:
                 return super().call(name, arguments, history)
             except StoreError as error:
-                report_failure(self.settings, error, "The model was told that the tool failed.")
+                report_failure(self, error, "The model was told that the tool failed.")
         return Reply(TOOL_FAILED)
 
     def continues(self, history: list[Any]) -> bool:
-        with tolerating(self.settings, "The history is read again."):
+        with tolerating(self, "The history is read again."):
             return super().continues(history)
         return False
 
     def remember_reply(self, visible: Sequence[Json], actual: Sequence[Json]) -> None:
-        with tolerating(self.settings, "Later requests will not show this reply's hidden calls."):
+        with tolerating(self, "Later requests will not show this reply's hidden calls."):
             super().remember_reply(visible, actual)
 
     def retracted(self) -> set[str]:
@@ -96,7 +98,7 @@ class FailingOpen(Conversation):
             return {key.removeprefix("retracted:") for key in stored} | self._bound.marks.retracted
 
     def _observe(self, *arguments: Any) -> bool:
-        with tolerating(self.settings, "Nothing was learned from this response."):
+        with tolerating(self, "Nothing was learned from this response."):
             return super()._observe(*arguments)
         return False
 

@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from contextkit.conversation import telemetry
 from contextkit.conversation.arrival import Arrival
 from contextkit.conversation.history import History
 from contextkit.conversation.settings import Settings
@@ -84,7 +85,9 @@ class Ledger:
         """A function does not say which model it asks, so it is taken to be the conversation's."""
         for bill in bills:
             about = _new_id(), conversation, self._settings.run, self._settings.clock(), bill.model or model
-            self._keep(Spending(*about, "summary", "reported" if bill.is_reported else "estimated", bill.usage))
+            row = Spending(*about, "summary", "reported" if bill.is_reported else "estimated", bill.usage)
+            self._keep(row)
+            telemetry.record_summary(row)
 
     def write(self, store: Store) -> None:
         """Within the caller's transaction. Call `written` once that has succeeded."""

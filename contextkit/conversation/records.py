@@ -1,10 +1,11 @@
 """The turns that a branch has had, and the view that each was given."""
 
 import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 
 from contextkit.conversation.branch import KEY_DIGITS
 from contextkit.conversation.history import History
+from contextkit.conversation.telemetry import Subject
 from contextkit.errors import StoreError
 from contextkit.history.events import Event
 from contextkit.history.messages import Json, digest_of
@@ -132,7 +133,8 @@ def load_view(store: Store, conversation: str, key: str) -> View:
 
 
 def dump_events(events: tuple[Event, ...]) -> str:
-    return json.dumps([{**asdict(event), "messages": [event.messages.start, event.messages.stop]} for event in events])
+    stored = ({key: value for key, value in vars(event).items() if key not in Subject._fields} for event in events)
+    return json.dumps([each | {"messages": [each["messages"].start, each["messages"].stop]} for each in stored])
 
 
 def load_events(text: str) -> tuple[Event, ...]:

@@ -63,7 +63,7 @@ def trimmed_documents(
     branch = Branch("", format, count)
     branch.follow(0, list(messages.values()))
     branch.retract(retracted)
-    return [replace(each, position=0) for each in documents_of(branch.steps) if each.block.id not in retracted]
+    return [replace(each, position=-1) for each in documents_of(branch.steps) if each.block.id not in retracted]
 
 
 def _retracted(store: Store, conversation: str) -> frozenset[str]:

@@ -1,6 +1,6 @@
 """What contextkit tells its host about a turn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 REWRITES = ("offloaded", "compacted", "reset")
 
@@ -20,3 +20,6 @@ class Event:
     detail: str = ""
     cached_tokens: int = 0
     """For `summary_cost`: how many of `tokens_before` the provider read from its cache."""
+    namespace: str = field(default="", compare=False)
+    conversation: str = field(default="", compare=False)
+    """Its name, or else its id. Both are filled in as the event reaches the host."""

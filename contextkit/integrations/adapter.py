@@ -80,9 +80,10 @@ class Adapter:
         except ContextkitError:
             raise
         except Exception as error:
-            if self._settings.redact or scope.opened(self._settings).retracted():
+            conversation = scope.opened(self._settings)
+            if self._settings.redact or conversation.retracted():
                 raise
-            report_failure(self._settings, error, AS_IT_CAME.detail)
+            report_failure(conversation, error, AS_IT_CAME.detail)
 
     def answer(self, scope: Scope, history: list[Json], name: str, arguments: Mapping[str, Any] | str) -> str:
         """Run one of our tools. `history` is what the model had been given when it made the call."""

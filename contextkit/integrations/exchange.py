@@ -93,7 +93,7 @@ class Exchange:
     async def _whole(self, response: httpx2.Response) -> httpx2.Response:
         while response.is_success and self._api.is_reply(reply := load(await self._link.read(response))):
             goes_on = False
-            with tolerating(self._lease.conversation.settings, "The reply is passed on as it came."):
+            with tolerating(self._lease.conversation, "The reply is passed on as it came."):
                 if not (goes_on := await self._goes_on(reply)):
                     visible = await self._finish(self._shown[-1])
                     return response if visible == reply else self._in_place_of(response, dump(visible))
@@ -160,7 +160,7 @@ class Exchange:
         if AS_IT_CAME in self._turn.events:
             self._hidden = []
         outgoing = {key: value for key, value in self._turn.request.items() if key not in self._headers}
-        with tolerating(conversation.settings, "The request has no cache breakpoints of ours."):
+        with tolerating(conversation, "The request has no cache breakpoints of ours."):
             outgoing = self._outgoing(outgoing)
         assembled = conversation.last_sent.assembled
         self._sent = (assembled, outgoing) if assembled else None

@@ -1,7 +1,7 @@
 """LangChain and LangGraph: `create_agent(model, tools, middleware=[ContextMiddleware()])`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from itertools import count, groupby
 from typing import Any, Unpack
 
@@ -14,6 +14,7 @@ from contextkit.history.usage import Usage
 from contextkit.integrations.adapter import Adapter, ModelCall, Options, overflow, usage
 from contextkit.integrations.mirror import BLOCKS, before_last_reply, text_block
 from contextkit.integrations.pool import MAX_RETRIES, Scope
+from contextkit.summariser import Metered
 from contextkit.wire.base import images_of
 from contextkit.wire.media import base64_of
 
@@ -116,8 +117,10 @@ class ContextMiddleware(AgentMiddleware[Any, Any, Any]):
             "messages": transcript.history,
         }
 
-        def summarise(prompt: str) -> str:
-            return str(model.invoke(prompt, {"tags": [TAG_NOSTREAM]}).text)
+        def summarise(prompt: str) -> Metered:
+            """The run's callbacks, which count its usage, come along in the context."""
+            reply = model.invoke(prompt, {"tags": [TAG_NOSTREAM]})
+            return Metered(str(reply.text), _counts(reply.usage_metadata or {}))
 
         def fitted(turn: Turn) -> ModelRequest[Any]:
             messages = list(_with_recalled_images_apart(transcript.restored(turn.request["messages"])))
@@ -172,10 +175,12 @@ def _failure(error: Exception) -> object:
 
 def _usage(response: ModelResponse[Any]) -> Json:
     reported = next((each.usage_metadata for each in response.result if isinstance(each, AIMessage)), None)
-    if not reported:
-        return {}
-    details: Json = dict(reported.get("input_token_details", {}))
+    return usage(_counts(reported), reported.get("output_token_details", {}).get("reasoning", 0)) if reported else {}
+
+
+def _counts(reported: Mapping[str, Any]) -> Usage:
+    details = reported.get("input_token_details", {})
     hour = details.get("ephemeral_1h_input_tokens") or 0
     written = details.get("cache_creation") or hour + (details.get("ephemeral_5m_input_tokens") or 0)
-    counts = Usage(reported["input_tokens"], reported["output_tokens"], details.get("cache_read") or 0, written, hour)
-    return usage(counts, reported.get("output_token_details", {}).get("reasoning", 0))
+    totals = reported.get("input_tokens", 0), reported.get("output_tokens", 0)
+    return Usage(*totals, details.get("cache_read") or 0, written, hour)

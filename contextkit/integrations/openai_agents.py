@@ -2,8 +2,9 @@
 
 import asyncio
 import inspect
+from collections import deque
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
 from contextkit.context import Context
@@ -15,6 +16,7 @@ from contextkit.history.tools import Tool
 from contextkit.history.usage import Usage
 from contextkit.integrations.adapter import Adapter, ModelCall, Options, usage
 from contextkit.integrations.pool import MAX_RETRIES, Scope
+from contextkit.summariser import Metered
 from contextkit.wire.base import images_of
 from contextkit.wire.media import data_url
 
@@ -149,6 +151,8 @@ class _Filter:
     adapter: Adapter
     scope: Scope
     base: RunConfig
+    uncounted: deque[ModelResponse] = field(default_factory=deque)
+    """Summaries. They wait for a hook, since a filter is not given the run's usage."""
 
     async def __call__(self, data: CallModelData[Any]) -> ModelInputData:
         given, agent = data.model_data, data.agent
@@ -207,23 +211,31 @@ class _Filter:
             return False
         return bool(items)
 
-    async def _summarise(self, model: str | Model, prompt: str) -> str:
+    async def _summarise(self, model: str | Model, prompt: str) -> Metered:
         model = model if isinstance(model, Model) else self.base.model_provider.get_model(model)
         unchained: dict[str, Any] = {"previous_response_id": None, "conversation_id": None, "prompt": None}
         response = await model.get_response(
             None, prompt, ModelSettings(), [], None, [], ModelTracing.DISABLED, **unchained
         )
-        return "".join(ItemHelpers.extract_last_text(item) or "" for item in response.output)
+        self.uncounted.append(response)
+        return Metered(
+            "".join(ItemHelpers.extract_last_text(item) or "" for item in response.output), _counts(response)
+        )
 
 
 class _UsageHooks(RunHooks[Any]):
     async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
         if (step := _step.get()) and step.turn:
-            used, details = response.usage, response.usage.input_tokens_details
-            written = getattr(details, "cache_write_tokens", 0)  # older versions of the OpenAI SDK lack it
-            counts = Usage(used.input_tokens, used.output_tokens, details.cached_tokens, written)
-            reported = usage(counts, used.output_tokens_details.reasoning_tokens)
+            while step.filter.uncounted:
+                context.usage.add(step.filter.uncounted.popleft().usage)
+            reported = usage(_counts(response), response.usage.output_tokens_details.reasoning_tokens)
             await asyncio.to_thread(step.turn.observe, reported)
+
+
+def _counts(response: ModelResponse) -> Usage:
+    used, details = response.usage, response.usage.input_tokens_details
+    written = getattr(details, "cache_write_tokens", 0)  # older versions of the OpenAI SDK lack it
+    return Usage(used.input_tokens, used.output_tokens, details.cached_tokens, written)
 
 
 async def _fitted_for_model(items: list[Any], tools: list[Json], can_shelve: bool) -> FittedInput | None:

@@ -16,6 +16,7 @@ from contextkit.history.usage import Usage
 from contextkit.integrations.adapter import Adapter, ModelCall, Options, overflow, usage
 from contextkit.integrations.mirror import BLOCKS, before_last_reply
 from contextkit.integrations.pool import MAX_RETRIES, Scope
+from contextkit.summariser import Metered
 from contextkit.wire.base import images_of
 
 try:
@@ -121,8 +122,10 @@ class ContextCapability(AbstractCapability[Any]):
         if not transcript.history:  # instructions alone
             return None
 
-        async def summarise(prompt: str) -> str:
-            return (await model_request(request_context.model, [ModelRequest.user_text_prompt(prompt)])).text or ""
+        async def summarise(prompt: str) -> Metered:
+            reply = await model_request(request_context.model, [ModelRequest.user_text_prompt(prompt)])
+            ctx.usage.incr(reply.usage)  # not `requests`, whose limit could then end a run that used to finish
+            return Metered(reply.text or "", _counts(reply))
 
         call = ModelCall(self._scope(ctx), _request(request_context, transcript.history), summarise)
         self._turn = await self._adapter.assemble_async(call)
@@ -138,9 +141,7 @@ class ContextCapability(AbstractCapability[Any]):
     ) -> ModelResponse:
         self._retries = 0
         self._watcher.save_in(response)
-        used = response.usage
-        counts = Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
-        await self._observe(usage(counts, used.output_reasoning_tokens))
+        await self._observe(usage(_counts(response), response.usage.output_reasoning_tokens))
         return resolved(response, finder) if (finder := finder_of(self._turn)) else response
 
     async def on_model_request_error(
@@ -167,6 +168,11 @@ class ContextCapability(AbstractCapability[Any]):
             return [str(reply), *images] if images else str(reply)
 
         return pydantic_ai.Tool.from_schema(run, tool.name, tool.description, tool.parameters, takes_ctx=True)
+
+
+def _counts(response: ModelResponse) -> Usage:
+    used = response.usage
+    return Usage(used.input_tokens, used.output_tokens, used.cache_read_tokens, used.cache_write_tokens)
 
 
 def _request(context: ModelRequestContext, history: list[Json]) -> Json:

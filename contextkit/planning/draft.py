@@ -194,10 +194,10 @@ class Draft:
             note = Note(at=at, kind=note.kind, text=quoted(note.text))
         return self.changed(notes=(*self.view.notes, note))
 
-    def warned_once(self, reason: str, detail: str) -> "Draft":
+    def warned_once(self, reason: str, detail: str, ids: tuple[str, ...] = ()) -> "Draft":
         if reason in self.view.warned:
             return self
-        event = Event("warning", reason, self.tokens, self.tokens, detail=detail)
+        event = Event("warning", reason, self.tokens, self.tokens, ids, detail=detail)
         return self.changed(warned=(*self.view.warned, reason)).reporting(event)
 
     def shown_tokens(self, at: int, item: Block | Media) -> int:

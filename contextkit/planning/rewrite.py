@@ -74,7 +74,7 @@ def _filled(proposal: Proposal, event: Event) -> Draft:
     if full.tokens > full.room:
         full = full.changed(instructions=None, record=(), brief="", request=bare.view.request, edits=bare.view.edits)
         full = full.reporting(Event("warning", "constraints_evicted", detail=NO_ROOM))
-    lasting = (reason for reason in bare.view.warned if reason not in ("compaction_near", "looping"))
+    lasting = (reason for reason in full.view.warned if reason not in ("compaction_near", "looping"))
     full = full.changed(
         compactions=0 if rewrite.kind == "reset" else before.view.compactions + bool(proposal.span),
         warned=(*lasting, *(("looping",) if rewrite.reason == "loop_detected" else ())),

@@ -3,6 +3,8 @@
 import threading
 from collections import deque
 from collections.abc import Iterable
+from contextvars import copy_context
+from functools import partial
 
 from contextkit.retrieval.encoders import encoder_named, warn_of_failure
 from contextkit.retrieval.projection import Embedder, embedded
@@ -32,7 +34,8 @@ class Backlog:
             (self._waiting.extendleft if urgent else self._waiting.extend)(texts)
             is_running = self._thread and self._thread.is_alive()  # not after a fork
             if not is_running and (self._waiting or not self._embedder):
-                self._thread = threading.Thread(target=self._work, name="contextkit-embeddings", daemon=False)
+                work = partial(copy_context().run, self._work)  # so that its log names the conversation
+                self._thread = threading.Thread(target=work, name="contextkit-embeddings", daemon=False)
                 self._thread.start()
 
     def take(self, *, wait: bool) -> dict[str, Bits]:

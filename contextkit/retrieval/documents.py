@@ -43,7 +43,7 @@ class Document:
     """Where it came from, such as `Read src/app.py` or `user`."""
     role: Role
     position: int
-    """The index of its message."""
+    """The index of its message, or -1 if the history no longer has one."""
     voice: Speaker = "tool"
     """Whose words it holds, whatever role carried them."""
     use: ToolUse | None = None
@@ -52,6 +52,10 @@ class Document:
     """The user's part of a text that the host has added to."""
     conversation: str = ""
     """Tells apart those of several conversations that are searched together."""
+
+    @property
+    def where(self) -> str:
+        return f"message {self.position}, id {self.block.id}" if self.position >= 0 else f"id {self.block.id}"
 
     @property
     def words(self) -> str:

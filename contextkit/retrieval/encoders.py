@@ -18,6 +18,7 @@ FILES = ("tokenizer.json", "onnx/model.onnx")
 MAX_TOKENS = 256
 
 logger = logging.getLogger("contextkit")
+_failures: dict[str, object] = {}
 
 _loading: dict[int, threading.Lock] = {}
 """By process, since a fork inherits a lock that nobody in it will release."""
@@ -80,7 +81,9 @@ def encoder_named(name: str) -> Encoder:
 
 
 def warn_of_failure(error: Exception) -> None:
-    logger.warning("warning (embeddings_failed): recall.embeddings is not used, only words. %s", error)
+    """Once in a process for each cause, since every search and every conversation meets the same one."""
+    if _failures.setdefault(str(error), mine := object()) is mine:
+        logger.warning("warning (embeddings_failed): recall.embeddings is not used, only words. %s", error)
 
 
 @lru_cache(maxsize=2)

@@ -97,13 +97,11 @@ def _is_job(use: ToolUse, job: str, folder: str) -> bool:
 def run_line(document: Document) -> str:
     assert document.use
     outcome = outcome_of(document.use, ASIDE_CHARS, verbatim=True)
-    where = f"message {document.position}, id {document.block.id}"
-    return f"{call_of(document.use, ASIDE_CHARS)}{f' -> {_quoted(outcome)}' if outcome else ''} ({where})"
+    return f"{call_of(document.use, ASIDE_CHARS)}{f' -> {_quoted(outcome)}' if outcome else ''} ({document.where})"
 
 
 def said_line(document: Document, chars: int = ASIDE_CHARS) -> str:
-    where = f"message {document.position}, id {document.block.id}"
-    return f"{document.voice} ({where}): {_quoted(clipped(document.words, chars))}"
+    return f"{document.voice} ({document.where}): {_quoted(clipped(document.words, chars))}"
 
 
 def _prompt(document: Document, earlier: Iterator[Document]) -> str:

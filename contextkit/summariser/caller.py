@@ -31,6 +31,13 @@ callers_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = context
 """The event loop that awaits this turn, on which an async summarizer runs."""
 
 
+class Metered(NamedTuple):
+    """What a summarizer function of our own returns, so that its cost need not be estimated."""
+
+    text: str
+    usage: Usage
+
+
 class Bill(NamedTuple):
     """What one reply cost."""
 
@@ -76,8 +83,9 @@ class Caller:
         if _left(deadline) <= 0:
             raise TimeoutError
         if not self._endpoint:
-            text = _as_text(_wait(lambda: self._summarizer(prompt), deadline))
-            self._bill(purpose, None, None, prompt, text)
+            answer = _wait(lambda: self._summarizer(prompt), deadline)
+            text, usage = answer if isinstance(answer, Metered) else (_as_text(answer), None)
+            self._bill(purpose, None, usage if usage and usage.input_tokens else None, prompt, text)
             return Completion(text)
         if not model:
             raise ContextkitError("no model is named: set compaction.summarizer.model, or `model` in the request")
@@ -85,7 +93,7 @@ class Caller:
         request = {"model": model, **api.prompting(prompt, schema, max_tokens)}
         reply = self._reply(api, create, request, deadline)
         completion = api.completion(reply)
-        self._bill(purpose, model, reply, prompt, completion.text)
+        self._bill(purpose, model, usage_of(reply), prompt, completion.text)
         return completion
 
     def extend(self, sent: AnsweredRequest, request: Json, deadline: float) -> Completion:
@@ -93,13 +101,12 @@ class Caller:
             raise TimeoutError
         api, reply = APIS[sent.format.name], _wait(lambda: sent.send(request), deadline)
         completion = api.completion(reply)
-        self._bill("extended", request.get("model"), reply, json.dumps(request), completion.text)
+        self._bill("extended", request.get("model"), usage_of(reply), json.dumps(request), completion.text)
         if api.awaits_loop(reply):
             raise Unusable("the reply called a tool, which was not run")
         return completion
 
-    def _bill(self, purpose: str, model: str | None, reply: Json | None, prompt: str, text: str) -> None:
-        reported = usage_of(reply)
+    def _bill(self, purpose: str, model: str | None, reported: Usage | None, prompt: str, text: str) -> None:
         usage = reported or Usage(self._count(prompt), self._count(text))
         self.costs.append(Bill(purpose, model, usage, reported is not None))
 

@@ -269,7 +269,7 @@ def test_events_reach_logging_and_the_current_span_without_the_conversations_tex
     with caplog.at_level(logging.INFO, "contextkit"), trace.use_span(Span(trace.INVALID_SPAN_CONTEXT)):
         event = run.work_until("compacted")
 
-    assert f"compacted (backstop): {event.tokens_before:,} -> {event.tokens_after:,} tokens" in caplog.messages
+    assert f"compacted (backstop): {event.tokens_before:,} -> {event.tokens_after:,} tokens [" in caplog.text
     assert dict(recorded)["contextkit.compacted"]["tokens_after"] == event.tokens_after
     assert TASK in event.detail and TASK not in caplog.text + str(recorded)
 

@@ -75,7 +75,10 @@ def test_what_a_host_trims_stays_searchable_keeps_its_pins_and_is_warned_of_once
         run.send()
 
     assert "shard_8841" not in run.text
-    assert "the lease expired on shard_8841" in run.context.call("recall", {"query": "shard_8841"})
+    found = run.context.call("recall", {"query": "shard_8841"})
+    assert "the lease expired on shard_8841" in found and "./inspect --part 1:\n" in found, (
+        "cited with no message number"
+    )
     assert run.reasons("warning") == ["history_trimmed"]
 
 

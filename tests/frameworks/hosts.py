@@ -136,10 +136,13 @@ class Agents(Host):
         try:
             async with self.agent() as agent:
                 if not self.stream:
-                    return (await Runner.run(agent, text, **options)).final_output
+                    result = await Runner.run(agent, text, **options)
+                    self.usage = result.context_wrapper.usage
+                    return result.final_output
                 result = Runner.run_streamed(agent, text, **options)
                 async for _ in result.stream_events():
                     pass
+                self.usage = result.context_wrapper.usage
                 return result.final_output
         finally:
             session.close()
@@ -198,6 +201,7 @@ class PydanticAI(Host):
                 event_stream_handler=listen if self.stream else None,
             )
         Path(f"{conversation}.json").write_bytes(result.all_messages_json())
+        self.usage = result.usage
         return result.output
 
     def messages(self, conversation):

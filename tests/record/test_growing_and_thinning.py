@@ -77,6 +77,10 @@ def test_the_users_words_go_last_and_with_an_event(begin):
     assert lost == said[: len(lost)] != [] and TASK in story.quoted("user")
     assert story.quoted("you") in ("", prose(60, f"reply {len(said)}"))
     assert {story.context.read(id) for id in event.ids} == set(lost[-20:])
+    for number in range(20):
+        story.answered("Done.", prose(40, f"later wish {number}"))
+    story.compacted()
+    assert said[len(lost)] not in story.text and story.reasons("warning").count("constraints_evicted") == 1
 
 
 @pytest.mark.parametrize("cause", ["second compaction", "loop", "poison"])

@@ -192,4 +192,4 @@ def test_tools_are_found_by_words_when_the_embedding_model_cannot_be_loaded(tmp_
     loop = Manual(tmp_path, policy=Policy(recall={"embeddings": str(tmp_path)}))
     loop.turn()
     assert found(loop.call("find_tools", {"query": "cancel a parcel"}))[0] == "cancel_parcel"
-    assert "embeddings_failed" in caplog.text
+    assert caplog.text.count("embeddings_failed") == 1

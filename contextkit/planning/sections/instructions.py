@@ -1,6 +1,5 @@
 """Standing instructions that the host delivered once in the user's role, such as a project's instruction file."""
 
-from contextkit.history.events import Event
 from contextkit.history.excerpts import quoted
 from contextkit.history.hosts.wrappers import SKILL_SUBJECTS
 from contextkit.history.view import Segment
@@ -37,8 +36,7 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
         detail = (
             "Instructions that the host sent outgrew their room, and some are cut. Use a larger window, or pin them."
         )
-        event = Event("warning", "instructions_cut", ids=tuple(cut) * draft.given.can_store, detail=detail)
-        draft = draft.reporting(event)
+        draft = draft.warned_once("instructions_cut", detail, tuple(cut) * draft.given.can_store)
     if not texts:
         return draft
     body = "\n\n".join(texts[piece] for piece in pieces if piece in texts)

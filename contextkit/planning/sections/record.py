@@ -7,7 +7,6 @@ retracted, it is written afresh from the log as one thinned segment. So nothing 
 from collections.abc import Sequence
 from itertools import groupby
 
-from contextkit.history.events import Event
 from contextkit.history.steps import message_at, step_at
 from contextkit.history.view import Fold, Segment
 from contextkit.history.voices import live_request, pieces_of
@@ -113,7 +112,9 @@ def _thinned(draft: Draft, notes: Sequence[Entry], target: int, for_words: int, 
     unstored = list(pages.values())[ids.index(known_page) + 1 if known_page in ids else 0 :]
     unstored += [block for block in (index, all_notes) if block.id in segment.text]
     segment = segment.model_copy(update={"page": "".join(ids[-2:-1]) or "first"})
-    return (draft if over else shown.changed(record=(segment,))).citing(unstored).reporting(*_losses(kept, draft))
+    return _warned_of_losses(
+        (draft if over else shown.changed(record=(segment,))).citing(unstored), kept, draft.view.request
+    )
 
 
 def _recorder(draft: Draft) -> Recorder:
@@ -208,13 +209,13 @@ def _without_repeated_request(draft: Draft) -> Draft:
     return draft.changed(request=None, edits={at: edits for at, edits in view.edits.items() if at != view.request})
 
 
-def _losses(kept: Thinned, draft: Draft) -> list[Event]:
-    lost = [line for line in (*kept.lost_words, *kept.cut_words) if line.at != draft.view.request]
+def _warned_of_losses(draft: Draft, kept: Thinned, request: int | None) -> Draft:
+    lost = [line for line in (*kept.lost_words, *kept.cut_words) if line.at != request]
     if not lost:
-        return []
+        return draft
     detail = (
         f"Of the user's messages, {len(kept.lost_words)} no longer fit in the record and {len(kept.cut_words)} keep "
         "only their head and tail. Pin what must stay in view, or raise compaction.record_share."
     )
     ids = tuple(dict.fromkeys(line.source for line in lost if line.source and draft.given.can_store))
-    return [Event("warning", "constraints_evicted", ids=ids[-20:], detail=detail)]
+    return draft.warned_once("constraints_evicted", detail, ids[-20:])
