@@ -24,6 +24,7 @@ COMMANDS = {
     "copy": "copy:copy",
 }
 EVAL_COMMANDS = {
+    "handover": "eval_handover:handover",
     "membership": "eval_capacity:membership",
     "sequence": "eval_capacity:sequence",
     "retention": "eval_retention:retention",
@@ -64,7 +65,9 @@ app = typer.Typer(
 )
 app.add_typer(
     typer.Typer(
-        cls=_EvalCommands, help="Run experiments on retention, stability, cost and capacity.", no_args_is_help=True
+        cls=_EvalCommands,
+        help="Run experiments on handover, retention, stability, cost and capacity.",
+        no_args_is_help=True,
     ),
     name="eval",
 )

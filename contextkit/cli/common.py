@@ -1,9 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 import typer
+
+from contextkit.errors import InputError
+from contextkit.policy import Policy, resolve_policy
 
 RootOption = Annotated[Path, typer.Option("--root", help="The project folder.", exists=True, file_okay=False)]
 PolicyOption = Annotated[
@@ -11,3 +15,29 @@ PolicyOption = Annotated[
     typer.Option("--policy", help="A policy file or bundled name. Otherwise the project's contextkit.yaml, if any."),
 ]
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="Whose data this is.")]
+Sdk = Literal["anthropic", "openai"]
+
+
+def named_policies(given: list[str], baselines: Sequence[str]) -> dict[str, Policy]:
+    """Each is named by its file's stem, or in full where that would be ambiguous."""
+    if not given:
+        return {"contextkit": resolve_policy(None, Path())}
+    stems = {each: Path(each).stem for each in given}
+    taken = [*stems.values(), *baselines]
+    return {
+        stem if taken.count(stem) == 1 else f"policy {each}": resolve_policy(each, Path())
+        for each, stem in stems.items()
+    }
+
+
+def client_of(sdk: Sdk) -> Any:
+    if sdk == "anthropic":
+        import anthropic
+
+        return anthropic.Anthropic()
+    import openai
+
+    try:
+        return openai.OpenAI()
+    except openai.OpenAIError as error:
+        raise InputError("--sdk openai needs OPENAI_API_KEY, and OPENAI_BASE_URL for a server of your own.") from error

@@ -3,12 +3,13 @@
 import json
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.progress import Progress
 
+from contextkit.cli.common import Sdk, client_of
 from contextkit.cli.terminal import say, show_table, write_file
 from contextkit.errors import InputError
 from contextkit.evaluation.plots import line_chart
@@ -16,8 +17,6 @@ from contextkit.evaluation.retention import ARMS, IN_VIEW, MOST_ASKED, ROLLING, 
 from contextkit.evaluation.retention_story import story
 
 SHOWN_ROUNDS = (1, 2, 3, 5, 10, 15, 25, 50)
-
-Sdk = Literal["anthropic", "openai"]
 
 
 def retention(
@@ -34,7 +33,7 @@ def retention(
     """Count the facts whose exact value can still be read after each compaction."""
     if bool(sdk) != bool(model):
         raise InputError("--sdk and --model go together. Give both for a real model, or neither for the simulation.")
-    client = _client(sdk) if sdk else None
+    client = client_of(sdk) if sdk else None
     errors = Console(stderr=True)
     with Progress(console=errors, transient=True, disable=not errors.is_terminal) as progress:
         task = progress.add_task("Compacting", total=runs * compactions)
@@ -69,19 +68,6 @@ def retention(
         _print(report, title, compactions)
     if plot:
         write_file(plot, _chart(shares, title))
-
-
-def _client(sdk: Sdk) -> Any:
-    if sdk == "anthropic":
-        import anthropic
-
-        return anthropic.Anthropic()
-    import openai
-
-    try:
-        return openai.OpenAI()
-    except openai.OpenAIError as error:
-        raise InputError("--sdk openai needs OPENAI_API_KEY, and OPENAI_BASE_URL for a server of your own.") from error
 
 
 def _print(report: dict[str, Any], title: str, compactions: int) -> None:

@@ -9,6 +9,7 @@ import typer
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from contextkit.cli.common import named_policies
 from contextkit.cli.terminal import inert, say, show_table, warn, write_file
 from contextkit.errors import BudgetError, InputError
 from contextkit.evaluation.figures import table_of
@@ -17,7 +18,7 @@ from contextkit.evaluation.logs.files import STANDARD_INPUT
 from contextkit.evaluation.replay import BASELINES, Totals, describe, replay
 from contextkit.evaluation.report import Report
 from contextkit.history.messages import Json
-from contextkit.policy import Policy, resolve_policy
+from contextkit.policy import Policy
 
 LISTED = 5
 PROGRESS_EVERY_TURNS = 200
@@ -42,7 +43,7 @@ def replay_logs(
     if html and html.exists() and any(path.exists() and path.samefile(html) for path in paths or []):
         raise InputError(f"--html would overwrite the log {html}. Give the report another name.")
     totals, report = Totals(), Report() if html else None
-    _replay_all(paths or [STANDARD_INPUT], _named_policies(policy or []), window, totals, report)
+    _replay_all(paths or [STANDARD_INPUT], named_policies(policy or [], BASELINES), window, totals, report)
     result = totals.as_json()
     if html and report:  # first, so that a reader of the output who stops early still gets the file
         write_file(html, report.html(result))
@@ -50,18 +51,6 @@ def replay_logs(
         print(json.dumps(result, indent=2))
     else:
         _show(result)
-
-
-def _named_policies(given: list[str]) -> dict[str, Policy]:
-    """Each is named by its file's stem, or in full where that would be ambiguous."""
-    if not given:
-        return {"contextkit": resolve_policy(None, Path())}
-    stems = {each: Path(each).stem for each in given}
-    taken = [*stems.values(), *BASELINES]
-    return {
-        stem if taken.count(stem) == 1 else f"policy {each}": resolve_policy(each, Path())
-        for each, stem in stems.items()
-    }
 
 
 def _replay_all(

@@ -1,6 +1,6 @@
 """contextkit itself as a replayed system: the real Conversation, on a store in memory and the log's own clock."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from contextkit.conversation.conversation import Conversation
 from contextkit.conversation.settings import Settings
@@ -15,7 +15,14 @@ from contextkit.wire import format_named
 
 
 class Managed(System):
-    def __init__(self, session: LoggedSession, policy: Policy, window: int, count: Count) -> None:
+    def __init__(
+        self,
+        session: LoggedSession,
+        policy: Policy,
+        window: int,
+        count: Count,
+        summarizer: Callable[[str], str] | None = None,
+    ) -> None:
         self._format = format_named(session.format)
         self._request = session.preamble | ({"model": session.model} if session.model else {})
         self._count = count
@@ -26,6 +33,7 @@ class Managed(System):
             policy=policy,
             project_files=False,  # today's PLAN.md and memory files were no part of the recorded run
             window=window,
+            summarizer=summarizer,
             store=memory_store("default"),
             clock=lambda: self._now,
         )

@@ -42,3 +42,12 @@ def price_per_token(model: str, *kinds: str) -> float:
 
     name = model.rpartition("/")[2].rpartition("anthropic.")[2]  # as routers and Bedrock spell it
     return float(calc_price(Usage(**dict.fromkeys(kinds, SAMPLE_TOKENS)), name).total_price) / SAMPLE_TOKENS
+
+
+def dollars_for(model: str, input_tokens: int, output_tokens: int) -> float | None:
+    """Of many requests together, with nothing cached. None if the model's price is unknown."""
+    try:
+        read, written = price_per_token(model, "input_tokens"), price_per_token(model, "output_tokens")
+    except LookupError:
+        return None
+    return read * input_tokens + written * output_tokens

@@ -111,14 +111,21 @@ def _strict(properties: Json) -> Json:
 
 
 def parse(reply: str, redact: Callable[[str], str] | None) -> ModelReply:
-    """Models without structured output put prose or a code fence round the object."""
-    if not (start := _OBJECT.search(reply)):
-        raise Unusable("the reply held no JSON object")
+    fields = object_in(reply)
     try:
-        fields = json.JSONDecoder(strict=False).raw_decode(reply, start.start())[0]
         return ModelReply.model_validate(with_strings(fields, redact) if redact else fields)
     except ValidationError as error:
         first = error.errors()[0]
         raise Unusable(f"{'.'.join(map(str, first['loc']))} did not follow the schema: {first['msg']}") from None
+    except RecursionError:
+        raise Unusable("the JSON was nested too deeply") from None
+
+
+def object_in(reply: str) -> Any:
+    """Models without structured output put prose or a code fence round the object."""
+    if not (start := _OBJECT.search(reply)):
+        raise Unusable("the reply held no JSON object")
+    try:
+        return json.JSONDecoder(strict=False).raw_decode(reply, start.start())[0]
     except (ValueError, RecursionError):
         raise Unusable("the JSON was malformed or cut short") from None
