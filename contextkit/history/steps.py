@@ -10,10 +10,17 @@ from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
 from contextkit.history.actions import Action
-from contextkit.history.actions.output import Output, unwrap
+from contextkit.history.actions.output import Output, unwrap, without_heading
 from contextkit.history.actions.recognise import action_of, tool_words
 from contextkit.history.hosts import tools
-from contextkit.history.hosts.wrappers import REFUSAL, REPLACED_CALL, STRUCTURED_ANSWER, UNUSED_ANSWER, WRITTEN_CALL
+from contextkit.history.hosts.wrappers import (
+    ANSWER_IN_RESULT,
+    REFUSAL,
+    REPLACED_CALL,
+    STRUCTURED_ANSWER,
+    UNUSED_ANSWER,
+    WRITTEN_CALL,
+)
 from contextkit.history.messages import Block, Call, Message, Result, Role
 from contextkit.policy.hosts import Hosts
 
@@ -54,7 +61,16 @@ class ToolUse:
 
     @property
     def is_refused(self) -> bool:
-        return self.result is not None and (self.result.origin == "refusal" or bool(REFUSAL.match(self.result.text)))
+        if self.result is None:
+            return False
+        return self.result.origin == "refusal" or bool(REFUSAL.match(without_heading(self.result.text)))
+
+    @property
+    def users_reply(self) -> str | None:
+        """What the user said, where the host put it between tags in the result of a tool that waits for them."""
+        waits = self.call.name in tools.REPLY_TOOLS | tools.QUESTION_TOOLS
+        found = ANSWER_IN_RESULT.search(self.output.body) if waits else None
+        return found["words"].strip() if found else None
 
     @cached_property
     def replacement(self) -> Call | None:

@@ -65,6 +65,8 @@ def _of_message(message: Message, at: int, step: Step) -> Iterator[Piece]:
         return
     heading, opens = None, False
     for block in message.prose:
+        if not opens and wrappers.PASSING_OPENING.match(block.text) and "<user_message>" not in block.text:
+            continue
         # What follows a bare heading is the tool's own text, whatever it looks like.
         found = None if _precedes_replies(step) or opens else wrappers.RESULT_OPENING.match(block.text)
         found = None if found and found[0] == "Observation:" and not step.follows_written_call else found

@@ -77,7 +77,9 @@ class Recorder:
                 yield self._line(at, "call", answer, output, NEARLY_USERS_WORDS)
         elif said:
             yield self._line(at, "reply", said, use.call.block, RARE if part == "question" else REPLY)
-        if refused:
+        if words := use.users_reply:
+            yield self._line(at, "user", words, output, USERS_WORDS)
+        elif refused:
             yield from self._refusal(use, at, output)
         elif part == "question" and _was_answered(use):
             yield self._line(at, "user", use.output.body.strip(), output, USERS_WORDS)

@@ -5,7 +5,19 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from contextkit.errors import InputError
-from contextkit.evaluation.logs import claude_code, codex, files, pi, plain, trajectories
+from contextkit.evaluation.logs import (
+    claude_code,
+    cline,
+    codex,
+    containers,
+    files,
+    gemini,
+    inspect_ai,
+    openhands,
+    pi,
+    plain,
+    trajectories,
+)
 from contextkit.evaluation.logs.session import LoggedCall, LoggedSession
 from contextkit.history.messages import Json
 from contextkit.wire import format_named
@@ -30,6 +42,10 @@ READERS = (
     Reader("mini-swe-agent", lambda record: "trajectory_format" in record, trajectories.read_mini_swe_agent),
     Reader("Trae", lambda record: "llm_interactions" in record, trajectories.read_trae),
     Reader("tau-bench", lambda record: "traj" in record, trajectories.read_tau_bench),
+    Reader("Gemini CLI", gemini.recognises, gemini.read),
+    Reader("OpenHands", openhands.recognises, openhands.read),
+    Reader("Inspect", inspect_ai.recognises, inspect_ai.read),
+    Reader("Cline", cline.recognises, cline.read),
     Reader("request", plain.is_request, plain.read_requests),
     Reader("message list", plain.is_message, plain.read_messages),
 )
@@ -43,12 +59,12 @@ def read_sessions(paths: Iterable[Path], warn: Warn) -> Iterator[LoggedSession]:
     """Every run in these files and folders. A named file must be a log; in a folder, others only get a warning."""
     for path in paths:
         if not path.is_dir():
-            yield from _read_file(path, warn)
+            yield from _read_log(path, warn)
             continue
         found = False
-        for inner in files.logs_under(path):
+        for inner in containers.logs_under(path):
             try:
-                sessions = _read_file(inner, warn)
+                sessions = _read_log(inner, warn)
             except InputError as error:
                 warn(f"skipped {str(error).removesuffix(KNOWN).strip()}")
             else:
@@ -58,20 +74,29 @@ def read_sessions(paths: Iterable[Path], warn: Warn) -> Iterator[LoggedSession]:
             raise InputError(f"{path}: no log among its {', '.join(files.SUFFIXES)} files. {KNOWN}")
 
 
-def _read_file(path: Path, warn: Warn) -> list[LoggedSession]:
+def _read_log(path: Path, warn: Warn) -> list[LoggedSession]:
     name = "standard input" if path == files.STANDARD_INPUT else str(path)
+    name = name.removesuffix("/events") if path.is_dir() else name
     try:
-        sessions = _sessions_in(files.read_text(path), lambda note: warn(f"{name}: {note}"))
+        sessions = _sessions_in(_values_in(path, lambda note: warn(f"{name}: {note}")))
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
     return [replace(session, name=f"{name}#{n}" if sessions[1:] else name) for n, session in enumerate(sessions, 1)]
 
 
-def _sessions_in(text: str, warn: Warn) -> list[LoggedSession]:
+def _values_in(path: Path, warn: Warn) -> list[object]:
+    if path.is_dir():
+        return containers.conversation_in(path, warn)
+    data = files.read_bytes(path)
     try:
-        values = files.parse(text, warn)
+        if data.startswith(containers.ZIP_MAGIC):
+            return containers.evaluation_in(data)
+        return files.parse(files.decoded(data), warn)
     except InputError as error:
         raise InputError(f"{error} {KNOWN}") from error
+
+
+def _sessions_in(values: list[object]) -> list[LoggedSession]:
     if values and all(isinstance(value, list) for value in values):
         values = [{"messages": value} for value in values]
     records = [value for value in values if isinstance(value, dict)]

@@ -11,7 +11,7 @@ from pathlib import Path
 from contextkit.errors import InputError
 
 STANDARD_INPUT = Path("-")
-SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj")
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".traj", ".eval")
 GZIP_MAGIC = b"\x1f\x8b"
 MAX_BYTES = 512_000_000
 
@@ -23,7 +23,11 @@ def logs_under(folder: Path) -> Iterator[Path]:
 
 
 def read_text(path: Path) -> str:
-    """The text of a file or of standard input, gzipped or not."""
+    return decoded(read_bytes(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """What a file or standard input holds, gzipped or not."""
     try:
         with sys.stdin.buffer if path == STANDARD_INPUT else path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -33,8 +37,16 @@ def read_text(path: Path) -> str:
         raise InputError(f"the gzip data is damaged ({error}). Copy or compress it again.") from error
     except OSError as error:
         raise InputError(f"cannot be read ({error.strerror}). Check the path.") from error
-    if len(data) > MAX_BYTES:
+    require_within_limit(len(data))
+    return data
+
+
+def require_within_limit(size: int) -> None:
+    if size > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES // 1_000_000} MB. Split it.")
+
+
+def decoded(data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

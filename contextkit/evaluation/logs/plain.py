@@ -18,7 +18,10 @@ def is_message(record: Json) -> bool:
 
 
 def is_request(record: Json) -> bool:
-    return isinstance(record.get("messages", record.get("input")), list) or {"model", "input"} <= record.keys()
+    history = record.get("messages", record.get("input"))
+    if not isinstance(history, list):
+        return {"model", "input"} <= record.keys()
+    return not history or any(isinstance(item, dict) and is_message(item) for item in history)
 
 
 def read_messages(records: list[Json]) -> Iterator[LoggedSession]:

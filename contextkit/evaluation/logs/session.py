@@ -119,6 +119,9 @@ def total(usage: Json | None, *keys: str) -> int:
 
 
 def _seconds(timestamp: object) -> float | None:
+    """Of an ISO 8601 text, or of milliseconds as JavaScript counts them."""
+    if type(timestamp) is int:
+        return timestamp / 1000
     try:
         moment = datetime.fromisoformat(str(timestamp))
     except ValueError:

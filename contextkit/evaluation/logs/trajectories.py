@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 
+from contextkit.evaluation.logs import chat
 from contextkit.evaluation.logs.claude_code import ANTHROPIC_PROMPT
 from contextkit.evaluation.logs.session import LoggedSession, SessionBuilder, total
 from contextkit.history.messages import Json
@@ -36,15 +37,15 @@ def read_trae(records: list[Json]) -> Iterator[LoggedSession]:
             for message in interaction["input_messages"]:  # only what is new since the last call
                 if result := message.get("tool_result"):
                     text = "\n".join(filter(None, (result.get("result"), result.get("error"))))
-                    _answer(builder, result["call_id"], text)
+                    chat.answer(builder, result["call_id"], text)
                 elif message.get("content"):
                     builder.say({"role": message["role"], "content": message["content"]})
             response = interaction["response"]
             keys = ANTHROPIC_PROMPT if interaction.get("provider") == "anthropic" else ("input_tokens",)
-            calls = [_call(c["call_id"], c["name"], c["arguments"]) for c in response.get("tool_calls") or []]
+            calls = [chat.call(c["call_id"], c["name"], c["arguments"]) for c in response.get("tool_calls") or []]
             reply = builder.reply(interaction.get("timestamp"), total(response.get("usage"), *keys))
             reply.reasoning_tokens = total(response.get("usage"), "reasoning_tokens")
-            reply.add(_assistant(response.get("content"), calls), *(call["id"] for call in calls))
+            chat.write(reply, response.get("content"), calls)
         yield builder.finish()
 
 
@@ -54,23 +55,20 @@ def _chat_session(messages: list[Json], model: str | None, *, text_commands: boo
     builder.model = model
     command_id = None
     for at, message in enumerate(messages):
-        role, content = message["role"], _text(message.get("content"))
+        role, content = message["role"], chat.text_of(message.get("content"))
         awaited, command_id = command_id, None
         if role == "assistant":
-            calls = [
-                _call(call["id"], call["function"]["name"], call["function"]["arguments"])
-                for call in message.get("tool_calls") or []
-            ]
+            calls = chat.calls_in(message)
             if text_commands and not calls and (split := _split_command(content, message.get("action"))):
                 content, command_id = split[0], f"command_{at}"
-                calls = [_call(command_id, "bash", {"command": split[1]})]
+                calls = [chat.call(command_id, "bash", {"command": split[1]})]
             usage = ((message.get("extra") or {}).get("response") or {}).get("usage")
             reply = builder.reply(reported_tokens=total(usage, "prompt_tokens"))
-            reply.add(_assistant(content, calls), *(call["id"] for call in calls))
+            chat.write(reply, content, calls)
         elif role == "tool":
-            _answer(builder, message.get("tool_call_id") or message["tool_call_ids"][0], content)
+            chat.answer(builder, message.get("tool_call_id") or message["tool_call_ids"][0], content)
         elif role == "user" and awaited:
-            _answer(builder, awaited, content)
+            chat.answer(builder, awaited, content)
         elif role in ("user", "system", "developer"):
             builder.say({"role": role, "content": content})
     return builder.finish()
@@ -82,20 +80,3 @@ def _split_command(reply: str, action: str | None) -> tuple[str, str] | None:
     thought, _, rest = reply.partition(BASH_FENCE)
     command, closed, after = rest.rpartition("\n```")
     return (thought + after, command) if closed and BASH_FENCE not in rest else None
-
-
-def _text(content: str | list[Json] | None) -> str:
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content or [])
-
-
-def _call(call_id: str, name: str, arguments: object) -> Json:
-    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
-    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": text}}
-
-
-def _assistant(content: str | None, calls: list[Json]) -> Json:
-    return {"role": "assistant", "content": content or ""} | ({"tool_calls": calls} if calls else {})
-
-
-def _answer(builder: SessionBuilder, call_id: str, text: str) -> None:
-    builder.answer(call_id, {"role": "tool", "tool_call_id": call_id, "content": text})

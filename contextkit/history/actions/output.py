@@ -40,6 +40,7 @@ class Output(NamedTuple):
 
 
 def unwrap(text: str, exit_code_labels: Sequence[str] = ()) -> Output:
+    text = without_heading(text)
     output = _unwrapped(text.removeprefix(f"{wrappers.OBSERVATION}\n"))
     if exit_code_labels and output.exit_code is None:
         edges = text[:ENVELOPE_CHARS].partition("\n")[0], text[-ENVELOPE_CHARS:].rstrip().rpartition("\n")[2]
@@ -47,6 +48,11 @@ def unwrap(text: str, exit_code_labels: Sequence[str] = ()) -> Output:
         if stated := re.search(rf"(?<!\w)(?:{labels}) *(-?\d{{1,4}})\b", "\n".join(edges)):
             return output._replace(exit_code=int(stated[1]))
     return output
+
+
+def without_heading(text: str) -> str:
+    heading = wrappers.RESULT_HEADING.match(text)
+    return text[heading.end() :] if heading else text
 
 
 def verdict_of(body: str) -> Verdict | None:
@@ -77,6 +83,10 @@ def one_line(text: str, max_chars: int) -> str:
 def _unwrapped(text: str) -> Output:
     if text.startswith("<returncode>"):
         return _from_tags(text)
+    if text.startswith(wrappers.UNTRUSTED[0]):
+        text = text.removeprefix(wrappers.UNTRUSTED[0]).removesuffix(wrappers.UNTRUSTED[1])
+    if output := _from_labels(text) or _from_records(text):
+        return output
     if header := wrappers.HEADER.match(text, 0, ENVELOPE_CHARS):
         # Only a script's envelope has a blank line after it; elsewhere that line is the file's own.
         end = header.end() - (header[0].endswith("\n\n") and not text.startswith("Script"))
@@ -100,6 +110,36 @@ def _from_tags(text: str) -> Output:
 
 def _between(text: str, tag: str) -> str:
     return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0].removeprefix("\n")
+
+
+def _from_labels(text: str) -> Output | None:
+    start = wrappers.LABELLED_START.match(text)
+    end = start and wrappers.LABELLED_END.search(text, max(start.end(), len(text) - ENVELOPE_CHARS))
+    if not (start and end):
+        return None
+    code = end["code"] or ("" if end["signal"] else "0")
+    return Output(text[start.end() : end.start()], int(code) if re.fullmatch(r"-?\d{1,4}", code) else None)
+
+
+def _from_records(text: str) -> Output | None:
+    """Cline's command line answers with a record for each command or file that a call named."""
+    if not text.startswith(('[{"query":', '{"query":')):
+        return None
+    try:
+        records = json.loads(text if text[0] == "[" else f"[{text}]")
+    except (ValueError, RecursionError):
+        return None
+    for record in records:
+        if not (isinstance(record, dict) and "success" in record and record.keys() <= wrappers.RECORD_KEYS):
+            return None
+    texts = [record.get("result") or (f"Error: {record['error']}" if "error" in record else "") for record in records]
+    if not all(isinstance(each, str) for each in texts):
+        return None
+    outputs = [
+        Output(each) if record["success"] else _from_plain(each) for record, each in zip(records, texts, strict=True)
+    ]
+    exit_code = next((output.exit_code for output in outputs if output.exit_code), None)
+    return Output("\n".join(output.body for output in outputs), exit_code)
 
 
 def _from_json(text: str) -> Output | None:

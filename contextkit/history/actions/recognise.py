@@ -40,7 +40,9 @@ def action_of(call: Call, output: Output, flagged: bool, hosts: Hosts) -> Action
     failed = refused or bool(output.exit_code)
     if isinstance(subcommand := fields.get("command"), str):
         words = _words_of(subcommand[:40])  # one tool that views, creates and replaces
-    path = text_at(fields, tools.PATH_KEYS) or _open_file(output.body)
+    elif "editor" in words and text_at(fields, tools.NEW_KEYS) is not None:
+        words |= {"edit"}
+    path = text_at(fields, tools.PATH_KEYS) or _only_file(fields) or _open_file(output.body)
     query = text_at(fields, tools.QUERY_KEYS)
     if _is_todo(fields, words):
         return Action("todo", _label(call, text_at(fields, ("subject", "status")) or ""), failed=failed)
@@ -150,7 +152,7 @@ def _edit_was_refused(body: str) -> bool:
 def _is_todo(fields: Fields, words: frozenset[str]) -> bool:
     if words & {"todo", "todos"} or any(isinstance(fields.get(key), list) for key in words & {"plan", "tasks"}):
         return True
-    return "task" in words and bool(words & {"create", "update", "list", "tracker"} or "tasklist" in fields)
+    return "tasklist" in fields or ("task" in words and bool(words & {"create", "update", "list", "tracker"}))
 
 
 def _browsing_kind(words: frozenset[str], path: str | None, query: str | None) -> Kind | None:
@@ -167,6 +169,13 @@ def _browsing_kind(words: frozenset[str], path: str | None, query: str | None) -
 
 def _is_folder_view(body: str) -> bool:
     return "files and directories" in body[:60]
+
+
+def _only_file(fields: Fields) -> str | None:
+    """Some tools take a list of files. What they return for several cannot be tied to each for certain."""
+    files = fields.get("files")
+    is_one = isinstance(files, list) and len(files) == 1 and isinstance(files[0], dict)
+    return text_at(fields_of(fields["files"][0]), tools.PATH_KEYS) if is_one else None
 
 
 def _open_file(body: str) -> str | None:

@@ -27,7 +27,9 @@ QUESTION_TOOLS = frozenset(
     | {"ask_user_question", "ask_question"}
 )
 PLAN_TOOLS = frozenset({"ExitPlanMode", "exit_plan_mode"})
-ANSWER_TOOLS = frozenset({"task_done", "attempt_completion", "final_answer", "final_result", "finish"})
+REPLY_TOOLS = frozenset({"attempt_completion", "plan_mode_respond"})
+"""Cline waits for the user after these, and puts what they say in the result, between tags."""
+ANSWER_TOOLS = REPLY_TOOLS | {"task_done", "final_answer", "final_result", "finish", "submit_and_exit"}
 THINKING_TOOLS = frozenset({"think", "sequentialthinking"})
 
 WORDS_OF_KIND = {"shell": {"shell"}, "read": {"read"}, "edit": {"edit", "write"}, "search": {"grep"}, "todo": {"todo"}}

@@ -6,10 +6,19 @@ _EXIT = r"(?:exit(?:ed with| with)?|return)[ _]?(?:code|status)\W{1,3}?(-?\d{1,4
 EXIT_IN_HEADER = re.compile(_EXIT, re.IGNORECASE)
 EXIT_LINE = re.compile(rf"[\[(<]?(?:error: )?(?:(?:the )?(?:command|process) (?:\w+ ){{0,2}}?)?{_EXIT}\S*", re.I)
 HEADER = re.compile(r"(?:(?:Chunk|Wall|Process|Exit|Script|Original|Total|Command|Directory)\b.*\n)+Output:[\n ]?\n?")
+RESULT_HEADING = re.compile(r"\[(?P<tool>\w+)(?: (?:for|to) '.{0,20000}?)?\] Result:\n?", re.DOTALL)
+UNTRUSTED = ("<untrusted_context>\n", "\n</untrusted_context>")
+LABELLED_START = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.DOTALL)
+LABELLED_END = re.compile(
+    r"(?:\nError: \(none\))?(?:\nExit Code: (?P<code>\S+))?(?P<signal>\nSignal: .*)?(?:\nBackground PIDs: .*)?"
+    r"\nProcess Group PGID: \S+\Z"
+)
+"""Gemini CLI's shell, which leaves out an exit code of 0."""
 CUT_NOTICE = re.compile(r"(?:Warning: truncated output.*\n)?Total output lines: \d+\n\n?")
 TRAILERS = ("\n<system-reminder>", "\n(Open file: ", "\n[Current working directory: ", "\n[The command completed ")
 EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
 STREAM_KEYS = ("output", "stdout", "stderr")
+RECORD_KEYS = frozenset({"query", "result", "error", "success"})
 OBSERVATION = "OBSERVATION:"
 STILL_RUNNING = "Command running in background"
 OPEN_FILE = re.compile(r"^\[File: (.{1,300}) \(\d+ lines total\)\]", re.MULTILINE)
@@ -19,6 +28,7 @@ TRUNCATION = re.compile(r"truncated ?(?:…|\.\.\.|\])|<response clipped>")
 ERROR_OPENING = re.compile(
     r"""\s*(?:<(?:tool_use_)?error>|\{\s*"error":\s*["{]|(?:Error|ERROR)(?:[:!]|\ (?:executing|calling|running))
       | Traceback\ \(most|\w+\ (?:verification\ )?failed(?::|\ for\ )|ENOENT|File\ not\ found|aborted\ by\ user
+      | \[An\ error\ occurred\ during|The\ tool\ execution\ failed
       | The\ user\ doesn't\ want|\[Request\ interrupted)""",
     re.VERBOSE,
 )
@@ -28,9 +38,14 @@ EDIT_REFUSED = re.compile(r"(?:^|\s)(?:failed|could not|cannot|not found|no chan
 # In the user's role. A tag is matched at the start of a line.
 REMINDER_TAGS = r"system[-_]reminder"
 """They may hold anything, so what is not known to be routine is kept."""
-STANDING_TAGS = r"environment_context|user_instructions|(?:skills|apps|plugins)_instructions|skill"
+STANDING_TAGS = r"(?:environment|session)_context|user_instructions|(?:skills|apps|plugins)_instructions|skill"
 PASSING_TAGS = r"environment_details|ide_opened_file|local-command-caveat|command-message|recommended_plugins"
 OUTPUT_TAGS = r"local-command-std\w+|bash-std\w+|task-notification|subagent_notification|ide_selection|user_action"
+PASSING_OPENING = re.compile(
+    r"\s*(?:# task_progress (?:RECOMMENDED|List|CREATION)|# TODO LIST UPDATE REQUIRED|\[TASK RESUMPTION\] This task was"
+    r"|\[SYSTEM\] This run is not complete|\[ERROR\] You did not use a tool in your previous response)"
+)
+"""Cline's notices, each a block of its own."""
 NO_ARGUMENTS = "<command-args></command-args>"
 INTERRUPTION_TAGS = r"turn_aborted"
 INTERRUPTED = re.compile(r"^\[Request interrupted by user[^\]\n]{0,40}\]", re.MULTILINE)
@@ -52,7 +67,8 @@ INTERJECTION = re.compile(
 )
 HOST_SUMMARY = re.compile(
     r"^(?:This session is being continued from a previous conversation|Another language model started to solve this"
-    r"|The conversation history before this point was compacted|Here is a summary of the conversation to date)",
+    r"|The conversation history before this point was compacted|Here is a summary of the conversation to date"
+    r"|<state_snapshot>)",
     re.MULTILINE,
 )
 RESULT_OPENING = re.compile(
@@ -66,7 +82,8 @@ ANSWER_IN_RESULT = re.compile(r"<(answer|feedback|user_message)>\s*(?P<words>.+)
 
 # In a tool's result.
 REFUSAL = re.compile(
-    r"\s*(?:Error: )?(?:(?:The )?[Uu]ser (?:doesn't want to|declined|denied|rejected|refused|has provided feedback)"
+    r"\s*(?:Error: |\[Operation Cancelled\] Reason: )?"
+    r"(?:(?:The )?[Uu]ser (?:doesn't want to|declined|denied|rejected|refused|has provided feedback)|Action rejected: "
     r"|\w+ (?:command )?rejected by user|Tool execution was not approved|The tool call was denied)"
 )
 HOSTS_REFUSAL = re.compile(r"\s*(?:Error: )?The user (?:doesn't want to|\w+ (?:this|the|your|permission)\b)")
@@ -93,6 +110,6 @@ JOB_ENDED = re.compile(
 REJECTS_REPLY = re.compile(
     r"\byour (?:last |previous )?(?:output|response|reply|patch) (?:was|is) (?:empty|malformed|not formatted)"
     r"|\b(?:provide|include|contain) exactly one (?:action|command|tool call)|\byou did not (?:use|call) a(?:ny)? tool"
-    r"|\byou have not (?:completed|finished) the task",
+    r"|\byou have not (?:completed|finished) the task|^Please proceed to the next step using your best",
     re.IGNORECASE,
 )
