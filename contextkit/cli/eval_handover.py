@@ -11,7 +11,7 @@ import typer
 from contextkit.cli.common import Sdk, client_of, named_policies
 from contextkit.cli.terminal import say, show_table, warn
 from contextkit.errors import ContextkitError, InputError
-from contextkit.evaluation.handover.models import Bill, Model, PaidModel, Rehearsal, Stopped
+from contextkit.evaluation.handover.models import Model, PaidModel, Rehearsal, Spending, Stopped
 from contextkit.evaluation.handover.replies import SavedReplies
 from contextkit.evaluation.handover.scores import details_of, scores_of
 from contextkit.evaluation.handover.trial import BASELINES, Design, LogResult, Trial
@@ -53,24 +53,24 @@ def handover(
 
     rehearsal = Rehearsal(model, saved)
     rehearsed = _run(trials, rehearsal, "Estimating the cost of")
-    if rehearsal.bill.calls:
-        _show_estimate(rehearsal.bill, model, client.base_url.host, trials)
+    if rehearsal.spent.calls:
+        _show_estimate(rehearsal.spent, model, client.base_url.host, trials)
         _confirm(yes)
         saved.prepare()
 
-    def on_call(purpose: str, bill: Bill) -> None:
-        say(f"  Call {bill.calls + 1} of about {max(rehearsal.bill.calls, bill.calls + 1)}: {purpose}", stderr=True)
+    def on_call(purpose: str, spent: Spending) -> None:
+        say(f"  Call {spent.calls + 1} of about {max(rehearsal.spent.calls, spent.calls + 1)}: {purpose}", stderr=True)
 
     paid = PaidModel(model, saved, client, on_call)
     try:
-        results = _run(trials, paid, "Testing") if rehearsal.bill.calls else rehearsed
+        results = _run(trials, paid, "Testing") if rehearsal.spent.calls else rehearsed
     except Stopped as error:
         raise ContextkitError(f"{error} {_how_to_resume(paid, saved)}") from error
     except KeyboardInterrupt:
         warn(f"Interrupted. {_how_to_resume(paid, saved)}")
         raise typer.Exit(130) from None
 
-    report = _report(results, paid if rehearsal.bill.calls else rehearsal, window)
+    report = _report(results, paid if rehearsal.spent.calls else rehearsal, window)
     for result in results:
         for reason in result.left_out:
             warn(f"{result.name}: left out {reason}")
@@ -104,17 +104,17 @@ def _run(trials: list[Trial], model: Model, doing: str) -> list[LogResult]:
     return results
 
 
-def _show_estimate(bill: Bill, model: str, host: str, trials: list[Trial]) -> None:
+def _show_estimate(spent: Spending, model: str, host: str, trials: list[Trial]) -> None:
     lines = [
-        f"This sends the text of {_some(len(trials), 'log')} to {model} at {host}: about {_some(bill.calls, 'call')}, "
-        f"{bill.input_tokens:,} tokens in and {bill.output_tokens:,} out."
+        f"This sends the text of {_some(len(trials), 'log')} to {model} at {host}: about {_some(spent.calls, 'call')}, "
+        f"{spent.input_tokens:,} tokens in and {spent.output_tokens:,} out."
     ]
-    if bill.reused:
-        lines.append(f"That leaves out {_some(bill.reused, 'call')} already paid for.")
-    if (dollars := dollars_for(model, bill.input_tokens, bill.output_tokens)) is None:
+    if spent.reused:
+        lines.append(f"That leaves out {_some(spent.reused, 'call')} already paid for.")
+    if (dollars := dollars_for(model, spent.input_tokens, spent.output_tokens)) is None:
         lines.append(f"The price of {model} is unknown, so the cost is too.")
     else:
-        most = dollars_for(model, bill.input_tokens, bill.calls * MOST_REPLY_TOKENS)
+        most = dollars_for(model, spent.input_tokens, spent.calls * MOST_REPLY_TOKENS)
         lines.append(f"At list prices that is about ${dollars:,.2f}, or ${most:,.2f} if every reply runs to its limit.")
     if len(trials) == 1:
         lines.append("One log gives scores, but no measure of their uncertainty. Five or more are better.")
@@ -131,12 +131,12 @@ def _confirm(yes: bool) -> None:
 
 
 def _how_to_resume(model: Model, saved: SavedReplies) -> str:
-    kept = _some(model.bill.calls + model.bill.reused, "call")
+    kept = _some(model.spent.calls + model.spent.reused, "call")
     return f"The replies to {kept} are kept in {saved.folder}. Run the same command again to carry on."
 
 
 def _report(results: list[LogResult], model: Model, window: int) -> Json:
-    bill = model.bill
+    spent = model.spent
     problems = {key: sum(result.problems[key] for result in results) for key in PROBLEMS}
     return {
         "version": 1,
@@ -144,7 +144,7 @@ def _report(results: list[LogResult], model: Model, window: int) -> Json:
         "window": window,
         **scores_of(results),
         "problems": problems | {"malformed_replies": dict(model.malformed)},
-        "spent": asdict(bill) | {"usd": dollars_for(model.name, bill.input_tokens, bill.output_tokens)},
+        "spent": asdict(spent) | {"usd": dollars_for(model.name, spent.input_tokens, spent.output_tokens)},
         "logs": [details_of(result) for result in results],
     }
 

@@ -68,8 +68,7 @@ class ToolUse:
     @property
     def users_reply(self) -> str | None:
         """What the user said, where the host put it between tags in the result of a tool that waits for them."""
-        waits = self.call.name in tools.REPLY_TOOLS | tools.QUESTION_TOOLS
-        found = ANSWER_IN_RESULT.search(self.output.body) if waits else None
+        found = ANSWER_IN_RESULT.search(self.output.body) if self.call.name in tools.REPLY_TOOLS else None
         return found["words"].strip() if found else None
 
     @cached_property

@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 from contextkit.errors import InputError
 from contextkit.evaluation.logs import read_sessions
 from contextkit.evaluation.recording import Recording
-from tests.evaluation.logs import LOGS
+from tests.evaluation import host_logs, logs
 
+LOGS = logs.LOGS | host_logs.LOGS
 ODD_VALUES = [None, True, 0, -1, 1e999, "", " ", "\ud800", "user", "assistant", "0001-01-01T00:00+23:00", [], [[]], {}]
 
 

@@ -154,6 +154,8 @@ def test_a_folder_is_searched_and_what_is_no_log_is_named(tmp_path):
     [
         (b"", "empty.*Claude Code"),
         (b'{"a": 1}', "unknown format.*Claude Code, Codex, pi, SWE-agent, mini-swe-agent, Trae, tau-bench"),
+        (b'{"messages": [{"from": "me"}]}', "unknown format.*Gemini CLI, OpenHands, Inspect, Cline"),
+        (b"\x89PNG\r\n", "Known formats"),
         (b"task,run\n1,2\n", "neither JSON.*Known formats"),
         (json.dumps({"messages": CHAT}, indent=1).encode()[:-30], "neither JSON"),
         (b"[" * 100_000, "neither JSON"),

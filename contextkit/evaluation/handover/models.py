@@ -38,7 +38,7 @@ class Task(Generic[T]):
 
 
 @dataclass
-class Bill:
+class Spending:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -53,7 +53,7 @@ class Bill:
 class Model(ABC):
     def __init__(self, name: str, saved: SavedReplies) -> None:
         self.name = name
-        self.bill = Bill()
+        self.spent = Spending()
         self.malformed = Counter[str]()
         """The replies that could not be used, by purpose."""
         self._saved = saved
@@ -81,9 +81,9 @@ class Model(ABC):
     def _reply(self, prompt: str, task: Task[Any]) -> Reply:
         if prompt not in self._this_run:
             if reply := self._saved.get(prompt):
-                self.bill.reused += 1
+                self.spent.reused += 1
             else:
-                self.bill.add(reply := self._buy(prompt, task))
+                self.spent.add(reply := self._buy(prompt, task))
             self._this_run[prompt] = reply
         return self._this_run[prompt]
 
@@ -92,7 +92,7 @@ class Model(ABC):
 
 
 class Rehearsal(Model):
-    """Sends nothing. Its bill is an estimate of the real one."""
+    """Sends nothing. What it counts as spent is the estimate."""
 
     def _buy(self, prompt: str, task: Task[Any]) -> Reply:
         read = TokenCalibration.prior(self.name).estimate(counter()(prompt), 1)
@@ -100,13 +100,13 @@ class Rehearsal(Model):
 
 
 class PaidModel(Model):
-    def __init__(self, name: str, saved: SavedReplies, client: Any, on_call: Callable[[str, Bill], None]) -> None:
+    def __init__(self, name: str, saved: SavedReplies, client: Any, on_call: Callable[[str, Spending], None]) -> None:
         super().__init__(name, saved)
         self._caller = Caller(client, "chat", counter())
         self._on_call = on_call
 
     def _buy(self, prompt: str, task: Task[Any]) -> Reply:
-        self._on_call(task.purpose, self.bill)
+        self._on_call(task.purpose, self.spent)
         deadline = time.monotonic() + TIMEOUT_SECONDS
         try:
             completion = self._caller.complete(
@@ -116,7 +116,7 @@ class PaidModel(Model):
             advice = " Give a smaller --window, or a model with a larger one." if overflowed(error) else ""
             cause = one_line(described(error), 300).rstrip(".")
             raise Stopped(f"The request for {task.purpose} failed: {cause}.{advice}") from error
-        cost = self._caller.costs.pop()
-        reply = Reply(*completion, cost.tokens_before, cost.tokens_after)
+        usage = self._caller.costs.pop().usage
+        reply = Reply(*completion, usage.input_tokens, usage.output_tokens)
         self._saved.put(prompt, reply)
         return reply

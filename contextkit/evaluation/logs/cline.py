@@ -27,8 +27,9 @@ _USER_INPUT = re.compile(r"\A<user_input[^>]*>(.*)</user_input>\Z", re.DOTALL)
 def recognises(record: Json) -> bool:
     if "messages" in record:
         return {"sessionId", "updated_at"} <= record.keys()
-    blocks = record["content"] if "role" in record and isinstance(record.get("content"), list) else []
-    texts = [str(block.get("text")) for block in blocks if isinstance(block, dict)]
+    if "role" not in record or not isinstance(record.get("content"), list):
+        return False
+    texts = [str(block.get("text")) for block in record["content"] if isinstance(block, dict)]
     opens_task = any(text.startswith("<task>") for text in texts)
     return (opens_task and any("<environment_details>" in text for text in texts)) or "modelInfo" in record
 

@@ -94,6 +94,6 @@ def _id(call: Json) -> str:
     return str(call.get("id") or call["name"])
 
 
-def _parts(content: object) -> list[Json]:
+def _parts(content: str | Json | list[str | Json] | None) -> list[Json]:
     listed = content if isinstance(content, list) else [content] if content else []
     return [{"text": part} if isinstance(part, str) else part for part in listed]

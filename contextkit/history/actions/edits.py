@@ -1,16 +1,23 @@
 """Finds the changes to files in a call's arguments or a patch."""
 
+import re
+
 from contextkit.history.actions.model import Change
 from contextkit.history.hosts.tools import CONTENT_KEYS, DELETE_WORDS, NEW_KEYS, OLD_KEYS
 from contextkit.history.messages import Fields, fields_of, text_at
 
 PATCH_START = "*** Begin Patch"
+_SEARCH = re.compile(r"^[-<]{3,} SEARCH\n", re.MULTILINE)
+_REPLACEMENT = re.compile(r"(.+?)\n={3,}\n(.*?)\n?^[+>]{3,} REPLACE", re.MULTILINE | re.DOTALL)
 
 
 def changes_by_tool(path: str, fields: Fields, words: frozenset[str]) -> tuple[Change, ...]:
     if isinstance(edits := fields.get("edits"), list):
         parts = (fields_of(edit) for edit in edits if isinstance(edit, dict))
         return tuple(_change(path, part, words) for part in parts)
+    blocks = [_REPLACEMENT.match(block) for block in _SEARCH.split(text_at(fields, ("diff",)) or "")[1:]]
+    if blocks and all(blocks):
+        return tuple(Change(path, block[1], block[2]) for block in blocks if block)
     return (_change(path, fields, words),)
 
 

@@ -117,8 +117,10 @@ def _from_labels(text: str) -> Output | None:
     end = start and wrappers.LABELLED_END.search(text, max(start.end(), len(text) - ENVELOPE_CHARS))
     if not (start and end):
         return None
-    code = end["code"] or ("" if end["signal"] else "0")
-    return Output(text[start.end() : end.start()], int(code) if re.fullmatch(r"-?\d{1,4}", code) else None)
+    body = text[start.end() : end.start()]
+    may_have_failed = end["signal"] or body.rpartition("\n")[2].startswith("Error: ")
+    code = end["code"] or ("" if may_have_failed else "0")
+    return Output(body, int(code) if re.fullmatch(r"-?\d{1,4}", code) else None)
 
 
 def _from_records(text: str) -> Output | None:
@@ -139,7 +141,7 @@ def _from_records(text: str) -> Output | None:
         Output(each) if record["success"] else _from_plain(each) for record, each in zip(records, texts, strict=True)
     ]
     exit_code = next((output.exit_code for output in outputs if output.exit_code), None)
-    return Output("\n".join(output.body for output in outputs), exit_code)
+    return Output("\n".join(output.body.removesuffix("\n") for output in outputs), exit_code)
 
 
 def _from_json(text: str) -> Output | None:
