@@ -13,6 +13,7 @@ from contextkit.errors import ContextkitError
 # Each is "module:name" within this package, and names a function or a typer.Typer.
 COMMANDS = {
     "replay": "replay:replay_logs",
+    "stats": "stats:stats",
     "inspect": "inspect:inspect",
     "recall": "recall:recall",
     "demo": "demo:demo",

@@ -14,6 +14,7 @@ PolicyOption = Annotated[
     str | None,
     typer.Option("--policy", help="A policy file or bundled name. Otherwise the project's contextkit.yaml, if any."),
 ]
+AnyNamespaceOption = Annotated[str | None, typer.Option("--namespace", help="Look only in this one.")]
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="Whose data this is.")]
 Sdk = Literal["anthropic", "openai"]
 

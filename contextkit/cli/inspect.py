@@ -10,14 +10,14 @@ from typing import Annotated
 
 import typer
 
-from contextkit.cli.common import NamespaceOption, PolicyOption, RootOption
+from contextkit.cli.common import AnyNamespaceOption, PolicyOption, RootOption
 from contextkit.cli.terminal import say, show_table
 from contextkit.errors import InputError
-from contextkit.evaluation.inspection import Fate, Inspection, conversation_named
+from contextkit.evaluation.inspection import Fate, Inspection
+from contextkit.evaluation.locating import Located, Locator
+from contextkit.evaluation.recorded import Recorded
 from contextkit.history.messages import ID_DIGITS, Json
 from contextkit.policy import resolve_policy
-from contextkit.store import ConversationRow, open_store
-from contextkit.wire.tokens import counter
 
 LISTED = 15
 SOURCE_CHARS = 48
@@ -37,25 +37,25 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     root: RootOption = Path(),
     policy: PolicyOption = None,
-    namespace: NamespaceOption = "default",
+    namespace: AnyNamespaceOption = None,
 ) -> None:
     """Show what is in a conversation's window, what became of the rest, and how to get it back."""
     if sum((text is not None, message is not None, summary, listing)) > 1:
         raise InputError("Ask one thing at a time: a string or id, --message, --summary or --list.")
     loaded = resolve_policy(policy, root)
-    store = open_store(loaded, root, namespace, create=False)
+    locator = Locator.of(loaded, root, namespace)
     given = {
         "--root": root != Path() and str(root),
         "--policy": policy,
-        "--namespace": namespace != "default" and namespace,
+        "--namespace": namespace,
     }
     place = [word for option, value in given.items() if value for word in (option, str(value))]
     answer: Json
     if listing:
-        answer, show = {"conversations": [_described(row) for row in store.log.conversations()]}, _show_list
+        answer, show = {"conversations": [_described(each) for each in locator.conversations()]}, _show_list
     else:
-        row = conversation_named(store, conversation)
-        found = Inspection(store, row, counter(loaded.tokenizer), turn)
+        located = locator.conversation(conversation)
+        found = Inspection(Recorded(located, loaded), turn)
         if summary:
             texts = (*found.view.opening, *(note.text for note in found.view.notes))
             answer, show = {"summary": "\n\n".join(filter(None, texts))}, _show_summary
@@ -66,16 +66,17 @@ def inspect(
             is_string = not any(fate.id.startswith(text[:ID_DIGITS].lower()) for fate in fates)
             answer, show = _traced(fates, found.shows(text) if is_string else None, place), _show_fates
         else:
-            answer, show = _window(row, found), _show_window
+            answer, show = _window(located, found), _show_window
     if as_json:
         print(json.dumps({"version": 1, **answer}, indent=2))
     else:
         show(answer)
 
 
-def _described(row: ConversationRow) -> Json:
+def _described(located: Located) -> Json:
+    store, row = located
     used = datetime.fromtimestamp(row.at).astimezone().isoformat(timespec="seconds")
-    return {"id": row.id, "name": row.name, "format": row.format, "last_used": used}
+    return {"id": row.id, "name": row.name, "namespace": store.namespace, "format": row.format, "last_used": used}
 
 
 def _traced(fates: list[Fate], in_window: bool | None, place: list[str]) -> Json:
@@ -83,9 +84,9 @@ def _traced(fates: list[Fate], in_window: bool | None, place: list[str]) -> Json
     return {"in_window": in_window, "items": items}
 
 
-def _window(row: ConversationRow, found: Inspection) -> Json:
+def _window(located: Located, found: Inspection) -> Json:
     return {
-        "conversation": _described(row),
+        "conversation": _described(located),
         "turn": len(found.turns),
         "messages": found.messages,
         "tokens": found.now.tokens,
@@ -99,9 +100,10 @@ def _window(row: ConversationRow, found: Inspection) -> Json:
 
 def _show_list(answer: Json) -> None:
     rows = [
-        (row["id"][:ID_DIGITS], row["name"] or "", row["format"], row["last_used"]) for row in answer["conversations"]
+        (row["id"][:ID_DIGITS], row["name"] or "", row["namespace"], row["format"], row["last_used"])
+        for row in answer["conversations"]
     ]
-    show_table(["Conversation", "Name", "Format", "Last used"], rows, left=range(4))
+    show_table(["Conversation", "Name", "Namespace", "Format", "Last used"], rows, left=range(5))
 
 
 def _show_summary(answer: Json) -> None:
@@ -131,6 +133,7 @@ def _show_window(answer: Json) -> None:
     about, tokens = answer["conversation"], answer["tokens"]
     reported = f" ({answer['reported_tokens']:,} by the provider's count)" if answer["reported_tokens"] else ""
     name = about["name"] or about["id"][:ID_DIGITS]
+    name += "" if about["namespace"] == "default" else f" in namespace {about['namespace']}"
     say(f"Conversation {name}, turn {answer['turn']}: {tokens:,} tokens{reported}", style="bold")
     states = Counter(item["state"] for item in answer["items"])
     counts = ", ".join(f"{count:,} {state}" for state, count in states.items())

@@ -7,16 +7,15 @@ from typing import Annotated
 
 import typer
 
-from contextkit.cli.common import NamespaceOption, PolicyOption, RootOption
+from contextkit.cli.common import AnyNamespaceOption, PolicyOption, RootOption
 from contextkit.cli.terminal import say, warn
 from contextkit.conversation import stored
 from contextkit.errors import InputError
-from contextkit.evaluation.inspection import conversation_named
-from contextkit.history.messages import ID_DIGITS, encode
+from contextkit.evaluation.locating import Locator
+from contextkit.history.messages import encode
 from contextkit.policy import resolve_policy
 from contextkit.redaction import redactor
 from contextkit.retrieval.recall import Recall
-from contextkit.store import open_store
 from contextkit.wire.tokens import counter
 
 LOOKS_LIKE_ID = re.compile(r"[0-9a-fA-F]{10,64}")
@@ -31,7 +30,7 @@ def recall(
     conversation: Annotated[str | None, typer.Option(help="A name or id. Otherwise the one used last.")] = None,
     root: RootOption = Path(),
     policy: PolicyOption = None,
-    namespace: NamespaceOption = "default",
+    namespace: AnyNamespaceOption = None,
 ) -> None:
     """Run the model's recall tool from a shell. With no arguments, list what there is."""
     words = " ".join(what or [])
@@ -41,17 +40,18 @@ def recall(
             raise InputError("Give the words to search for once: as arguments or as --query.")
         query = words
     loaded = resolve_policy(policy, root)
-    store = open_store(loaded, root, namespace, create=False)
-    # The tool answers a bad id with advice; a script needs it to fail.
-    original = store.read(id) if id else None
+    locator = Locator.of(loaded, root, namespace)
+    if id:  # The tool answers a bad id with advice; a script needs it to fail.
+        locator, original = locator.holding(id)
     if raw:
-        if original is None or query or pattern or offset:
+        if not id or query or pattern or offset:
             raise InputError("--raw writes one whole item: give its id, and nothing to search for.")
         sys.stdout.buffer.write(encode(original.content) if isinstance(original.content, str) else original.content)
         return
-    row, count = conversation_named(store, conversation), counter(loaded.tokenizer)
-    if not (id or conversation) and store.log.conversations()[1:]:
-        warn(f"searching {row.name or row.id[:ID_DIGITS]}, the conversation used last; --conversation picks another.")
+    located, count = locator.conversation(conversation), counter(loaded.tokenizer)
+    store, row = located
+    if not (id or conversation) and locator.conversations()[1:]:
+        warn(f"searching {located.label}, the conversation used last; --conversation picks another.")
     arguments = {"id": id, "query": query, "pattern": pattern, "offset": offset}
     reply = Recall(store, row.id, loaded, count).answer(
         arguments, stored.documents(store, row.id, count, redactor(loaded, store))

@@ -162,7 +162,7 @@ class Conversation:
         return self._after_commit(draft), record
 
     def _entered(self, arrival: Arrival, draft: Draft) -> Spending:
-        return self._ledger.assembled(arrival, draft, self._bound.history, self._preamble or draft.given.preamble)
+        return self._ledger.assembled(arrival, draft, self._bound, self._preamble or draft.given.preamble)
 
     def _after_commit(self, draft: Draft) -> Draft:
         """The view is recorded and cites none of these, so a failure here is only reported."""

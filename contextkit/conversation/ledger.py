@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from contextkit.conversation import telemetry
 from contextkit.conversation.arrival import Arrival
-from contextkit.conversation.history import History
+from contextkit.conversation.bound import Bound
 from contextkit.conversation.settings import Settings
 from contextkit.history.events import REWRITES
 from contextkit.history.steps import Step, step_at
@@ -38,9 +38,9 @@ class Ledger:
         self._summed: tuple[int, Step, int] | None = None
         """A step's index, the step, and the tokens before it."""
 
-    def assembled(self, arrival: Arrival, draft: Draft, history: History, preamble: Preamble) -> Spending:
+    def assembled(self, arrival: Arrival, draft: Draft, bound: Bound, preamble: Preamble) -> Spending:
         """`preamble` has all the caller's tools. A request that is assembled again before any answer counts once."""
-        place = f"{history.branch.head}:{arrival.setup}"
+        place = f"{bound.history.branch.head}:{arrival.setup}"
         earlier = self._unanswered[1] if self._unanswered and self._unanswered[0] == place else None
         if earlier and earlier.sent == draft.tokens:
             return earlier
@@ -52,7 +52,7 @@ class Ledger:
         before = base if base and not given.cache_is_cold and not given.new_setup else None
         row = Spending(
             id=earlier.id if earlier else _new_id(),
-            conversation=history.conversation,
+            conversation=bound.history.conversation,
             run=self._settings.run,
             at=arrival.at,
             model=arrival.capacity.model,
@@ -63,7 +63,7 @@ class Ledger:
             full=full,
             sent_before=before.tokens if before else 0,
             full_before=full - _tokens(new, ours) if before else 0,
-            room=draft.room,
+            window=bound.limits.window(arrival.request),
             view_changed=draft.view is not arrival.start.view,
             rewrites=int(any(event.kind in REWRITES for event in draft.events)),
             recalls=sum(use.call.name == draft.tool_name for step in new for use in step.uses),

@@ -35,7 +35,7 @@ def steps(store: Store, conversation: str, count: Count, redact: Redactor | None
         return []
     branch = Branch("", format_named(row.format), count)
     branch.follow(0, history(store, conversation, count, redact))
-    branch.retract(_retracted(store, conversation))
+    branch.retract(retracted(store, conversation))
     return branch.steps
 
 
@@ -44,7 +44,7 @@ def documents(store: Store, conversation: str, count: Count, redact: Redactor | 
     if row is None:
         return []
     earlier = trimmed_documents(
-        store, conversation, format_named(row.format), count, _retracted(store, conversation), redact
+        store, conversation, format_named(row.format), count, retracted(store, conversation), redact
     )
     answers = store.log.answers([row.head])
     return [
@@ -66,7 +66,7 @@ def trimmed_documents(
     return [replace(each, position=-1) for each in documents_of(branch.steps) if each.block.id not in retracted]
 
 
-def _retracted(store: Store, conversation: str) -> frozenset[str]:
+def retracted(store: Store, conversation: str) -> frozenset[str]:
     return frozenset(mark.name for mark in store.log.marks(conversation) if mark.kind == "retract")
 
 

@@ -5,16 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from contextkit.conversation import stored
-from contextkit.conversation.records import load_events, load_view
-from contextkit.errors import InputError, StoreError
+from contextkit.conversation.records import load_events
+from contextkit.errors import InputError
+from contextkit.evaluation.recorded import Recorded
 from contextkit.history.events import Event
-from contextkit.history.messages import Block, Count, Json, Media, Message
+from contextkit.history.messages import Block, Json, Media, Message
 from contextkit.history.steps import Step, step_at
 from contextkit.history.view import View
-from contextkit.store import ConversationRow, Store
-from contextkit.wire import format_named
-from contextkit.wire.renderer import Renderer
 
 State = Literal["whole", "shaped", "stub", "cut", "out of view"]
 
@@ -46,37 +43,22 @@ class Fate:
     rule: str | None = None
 
 
-def conversation_named(store: Store, name: str | None) -> ConversationRow:
-    """By name or the start of its id; otherwise the one used last."""
-    rows = store.log.conversations()
-    if not rows:
-        raise StoreError("The store has no conversation in this namespace. Check --root and --namespace.")
-    if name is None:
-        return rows[0]
-    found = [row for row in rows if row.name == name] or [row for row in rows if row.id.startswith(name)]
-    if len(found) != 1:
-        raise InputError(f"{len(found)} conversations match {name!r}. `contextkit inspect --list` shows them all.")
-    return found[0]
-
-
 class Inspection:
     """A conversation as it stood at one turn, counted from 1; by default its latest."""
 
-    def __init__(self, store: Store, row: ConversationRow, count: Count, turn: int | None) -> None:
-        self.turns = stored.turns(store, row.id)
+    def __init__(self, recorded: Recorded, turn: int | None) -> None:
+        self.turns = recorded.turns
         if not 1 <= (turn or 1) <= len(self.turns):
             raise InputError(
                 f"This conversation has {len(self.turns)} recorded turns, so there is no turn {turn or 1}."
             )
         self.turns = self.turns[:turn]
         self.now = self.turns[-1]
-        views = {key: load_view(store, row.id, key) for key in {each.view for each in self.turns}}
-        self._views = [views[each.view] for each in self.turns]
+        self._views = [recorded.view(number) for number in range(len(self.turns))]
         self.view = self._views[-1]
         self._first = self.now.system_messages
         self.messages = self._first + self.now.depth
-        self._steps = [step for step in stored.steps(store, row.id, count) if step.start < self.now.depth]
-        self.shown = Renderer(format_named(row.format), count).messages(self._steps, self.view)
+        self._steps, self.shown = recorded.steps_at(len(self.turns) - 1), recorded.shown(len(self.turns) - 1)
         self._texts: dict[str, str] = {}
         self.fates = list(self._fates())
 

@@ -38,7 +38,8 @@ class Recording:
     def __init__(self, session: LoggedSession, count: Count) -> None:
         self.session = session
         self.messages = [format_named(session.format).read(native, count) for native in session.history]
-        self._preamble = preamble_of(session.preamble, count)
+        size = session.preamble_tokens
+        self._preamble = preamble_of(session.preamble, count if size is None else lambda _: size)
         self._exchanges = {step.start: step.uses for step in steps_of(self.messages)}
         self._strings: dict[str, frozenset[str]] = {}
         self.original_ids = {block.id for message in self.messages for block in message.blocks}

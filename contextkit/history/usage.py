@@ -29,13 +29,13 @@ class Spending:
     state: Literal["estimated", "reported", "failed"]
     usage: Usage
     sent: int = 0
-    """The request's size. This and the next four are by our own count."""
+    """The request's size. This and the next three are by our own count."""
     full: int = 0
     """Its size without us: the whole history, with the caller's own tools."""
     sent_before: int = 0
     full_before: int = 0
     """The same two for the request before, if the provider's cache could still hold that."""
-    room: int = 0
+    window: int = 0
     view_changed: bool = False
     rewrites: int = 0
     recalls: int = 0

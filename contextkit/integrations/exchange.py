@@ -32,6 +32,8 @@ from contextkit.wire.windows import BETA_HEADER
 
 MAX_HIDDEN_ROUNDS = 5
 CONTEXT_EXTENSION = "contextkit.context"
+REFUSED = {"error": "refused"}
+"""For `observe`: the request cost nothing, and what the server said is no fact about its size."""
 NOT_RUN = "Not run: your reply ended before this call was complete, or this tool was switched off."
 LAST_ROUND = "\n\n[That was the last call to this tool for now. Go on with what you have.]"
 
@@ -150,7 +152,7 @@ class Exchange:
                 error, "stream_options"
             ):
                 self._pool.without_usage.add(model_of(outgoing))
-            elif response.status_code in NOT_OF_THE_REQUEST or not await self._retries_on(error):
+            elif not await self._retries_on(REFUSED if response.status_code in NOT_OF_THE_REQUEST else error):
                 return response
 
     async def _assembled(self) -> Json:

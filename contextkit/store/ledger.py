@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextkit.history.usage import Spending, Usage
 from contextkit.store.database import Database, Row, pack, unpack
 
-_COUNTS = ("sent", "full_size", "sent_before", "full_before", "room", "view_changed", "rewrites", "recalls")
+_COUNTS = ("sent", "full_size", "sent_before", "full_before", "window_size", "view_changed", "rewrites", "recalls")
 _REVISED = ("state", *Usage._fields, *_COUNTS)
 _COLUMNS = ("namespace", "conversation", "id", "run", "at", "model", "purpose", *_REVISED)
 LEDGER_COLUMNS = ", ".join(_COLUMNS)
@@ -36,7 +36,7 @@ def read_spending(database: Database, **equal: str | None) -> list[tuple[str, Sp
 
 def _row(each: Spending) -> Row:
     about = each.conversation, each.id, each.run, each.at, pack(each.model), each.purpose, each.state
-    sizes = each.sent, each.full, each.sent_before, each.full_before, each.room
+    sizes = each.sent, each.full, each.sent_before, each.full_before, each.window
     return *about, *each.usage, *sizes, int(each.view_changed), each.rewrites, each.recalls
 
 

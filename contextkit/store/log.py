@@ -8,7 +8,8 @@ from contextkit.store.database import Database, Row, compressed, pack, unpack
 
 ANSWER_COLUMNS = "node, setup, view, at, tokens, events, reported, system_messages"
 
-_CONVERSATIONS = "SELECT conversation, name, format, head, started, at FROM conversations WHERE namespace = ?"
+_ABOUT = "conversation, name, format, head, started, at"
+_CONVERSATIONS = f"SELECT {_ABOUT} FROM conversations WHERE namespace = ?"
 _ANSWERS = f"SELECT {ANSWER_COLUMNS} FROM answers WHERE namespace = ?"
 
 
@@ -116,6 +117,13 @@ class LogTables:
             TurnRecord(node, setup, unpack(view), at, tokens, unpack(events), *counts)
             for node, setup, view, at, tokens, events, *counts in rows
         ]
+
+
+def conversations_in(database: Database, scope: str | None) -> list[tuple[str, ConversationRow]]:
+    """Those of one namespace or of all, each with its namespace, newest first."""
+    condition, parameters = ("", ()) if scope is None else ("WHERE namespace = ?", (scope,))
+    rows = database.rows(f"SELECT namespace, {_ABOUT} FROM conversations {condition} ORDER BY at DESC", *parameters)
+    return [(row[0], _conversation(row[1:])) for row in rows]
 
 
 def _conversation(row: Row) -> ConversationRow:

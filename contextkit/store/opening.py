@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from weakref import WeakValueDictionary
 
 from contextkit.errors import PolicyError, StoreError, missing_extra
+from contextkit.history.messages import digest_of
 from contextkit.policy import Policy, inside
 from contextkit.store.database import Database
 from contextkit.store.files import Blobs, Files, reporting
@@ -56,6 +57,11 @@ def shared_url(policy: Policy) -> str | None:
     if not url and policy.external_stores.database.default == "postgres":
         raise PolicyError(f"external_stores.database.default is postgres, so set storage.url or {URL_VARIABLE}.")
     return url
+
+
+def project_namespace(root: Path) -> str:
+    """Where `contextkit run` keeps a project in a shared store."""
+    return f"project-{digest_of(str(root.resolve()))[:16]}"
 
 
 def open_backend(policy: Policy, root: Path, *, create: bool) -> Backend:

@@ -36,6 +36,8 @@ class LoggedSession:
     name: str = ""
     source: str = ""
     """The kind of log that it came from."""
+    preamble_tokens: int | None = None
+    """Where only the size of the system text and tools was kept."""
 
 
 @dataclass

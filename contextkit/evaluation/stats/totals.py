@@ -4,10 +4,13 @@ Where that has to be guessed, the guess favours the full history. docs/stats.md 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from contextkit.evaluation.stats.rates import rates_of
+from contextkit.history.messages import Json
 from contextkit.history.usage import Spending, Usage
+
+DOLLAR_DIGITS = 6
 
 
 @dataclass
@@ -50,7 +53,13 @@ class Totals:
     @property
     def saved_dollars(self) -> float | None:
         saved = self.full_history.dollars - self.sent.dollars - self.summaries.dollars
-        return saved if self.priced_models else None
+        return round(saved, DOLLAR_DIGITS) if self.priced_models else None
+
+    def as_json(self) -> Json:
+        fields: Json = asdict(self) | {"saved_tokens": self.saved_tokens, "saved_dollars": self.saved_dollars}
+        for side in ("sent", "summaries", "full_history"):
+            fields[side]["dollars"] = round(fields[side]["dollars"], DOLLAR_DIGITS) if self.priced_models else None
+        return fields | {"priced_models": sorted(self.priced_models), "unpriced_models": sorted(self.unpriced_models)}
 
 
 def totals_of(rows: Sequence[Spending]) -> Totals:
@@ -72,9 +81,9 @@ def totals_of(rows: Sequence[Spending]) -> Totals:
         usage = row.usage if row.state == "reported" else _with_likely_cache(row)
         totals.sent.add(usage, row.model)
         if row.purpose == "turn":
-            totals.oversize_requests += row.full > row.room > 0
             caches = row.model in caching or row.state == "estimated"
-            totals.full_history.add(_with_full_history(row, usage, caches), row.model)
+            totals.full_history.add(full := _with_full_history(row, usage, caches), row.model)
+            totals.oversize_requests += full.input_tokens > row.window > 0
     return totals
 
 

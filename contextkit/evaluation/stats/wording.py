@@ -1,4 +1,6 @@
-"""Totals in sentences."""
+"""Totals in sentences, and as a table. A loss is always called one."""
+
+from collections.abc import Iterator, Sequence
 
 from contextkit.conversation.settings import Settings
 from contextkit.errors import StoreError
@@ -25,9 +27,9 @@ def closing_lines(settings: Settings, command: str = "contextkit stats") -> list
 
 
 def verdict(totals: Totals) -> str:
-    outcome = f"{change(totals.saved_tokens, f'{abs(totals.saved_tokens):,} input tokens')}"
+    outcome = change(totals.saved_tokens, f"{abs(totals.saved_tokens):,} input tokens")
     if (saved := totals.saved_dollars) is not None:
-        outcome += f" and {change(round(saved, 4), dollars(abs(saved)))} at list prices"
+        outcome += f" and {change(saved, dollars(abs(saved)))} at list prices"
     return f"Against sending the full history, it {outcome} (estimated)."
 
 
@@ -48,3 +50,59 @@ def _input(totals: Totals) -> str:
     if totals.estimated_requests:
         return f"about {sent.input_tokens:,} input tokens"
     return f"{sent.input_tokens:,} input tokens ({sent.cached_tokens / sent.input_tokens:.0%} from the cache)"
+
+
+def table_of(periods: Sequence[Totals]) -> list[list[str]]:
+    columns = [_column(totals) for totals in periods]
+    labels = max(columns, key=len)
+    return [[label, *(column.get(label, "") for column in columns)] for label in labels]
+
+
+def caveats(totals: Totals) -> Iterator[str]:
+    yield "~ marks an estimate. Other token counts are the provider's own. Dollars are at list prices."
+    if totals.estimated_requests:
+        yield (
+            f"The provider's usage was not recorded for {counted(totals.estimated_requests, 'request')}, so cache hits "
+            "are estimated and output is left out. In a loop of your own, call turn.observe(response)."
+        )
+    if totals.oversize_requests:
+        yield (
+            f"For {counted(totals.oversize_requests, 'request')}, the full history would not have fitted the window. "
+            "An agent that shortens its own history would have paid less than is shown for it."
+        )
+    if totals.unpriced_models:
+        names = ", ".join(sorted(name or "requests that name no model" for name in totals.unpriced_models))
+        yield f"No price is known for {names}, which the dollars leave out."
+
+
+def _column(totals: Totals) -> dict[str, str]:
+    sent, summaries, full = totals.sent, totals.summaries, totals.full_history
+    of_sent, of_summaries = "~" * bool(totals.estimated_requests), "~" * bool(totals.estimated_summaries)
+    column = {"Requests": f"{totals.requests:,}"}
+    if not totals.requests:
+        return column
+    tokens, saved = totals.saved_tokens, totals.saved_dollars
+    column |= {
+        "Rewrites": f"{totals.rewrites:,}",
+        "Recalls": f"{totals.recalls:,}",
+        "Summary calls": f"{totals.summary_requests:,}",
+        "Cache hits": f"{of_sent}{sent.cached_tokens / sent.input_tokens:.0%}",
+        "Input tokens": "",
+        "  sent": f"{of_sent}{sent.input_tokens:,}",
+        "  for summaries": f"{of_summaries}{summaries.input_tokens:,}",
+        "  with the full history": f"~{full.input_tokens:,}",
+        "  tokens saved or lost": change(tokens, f"~{abs(tokens):,}{_share(tokens, full.input_tokens)}"),
+    }
+    if saved is None:
+        return column
+    return column | {
+        "Cost, with output": "",
+        "  of requests": of_sent + dollars(sent.dollars),
+        "  of summaries": of_summaries + dollars(summaries.dollars),
+        "  of the full history": f"~{dollars(full.dollars)}",
+        "  dollars saved or lost": change(saved, f"~{dollars(abs(saved))}{_share(saved, full.dollars)}"),
+    }
+
+
+def _share(part: float, whole: float) -> str:
+    return f" ({abs(part) / whole:.0%})" if whole else ""
