@@ -103,6 +103,7 @@ def arrive(
         and format.accepts_our_calls(request, history.branch.messages[-RECENT_MESSAGES:]),
         opens_with_thinking=format.opens_with_thinking(request),
         binds_thinking=format.binds_thinking(request),
+        memo=bound.memo,
         artifact_folder=bound.artifact_folder,
         reply_allowance=bound.limits.window(request) - input_tokens if extends else None,
     )

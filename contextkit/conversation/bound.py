@@ -8,6 +8,7 @@ from contextkit.conversation.search import Search
 from contextkit.conversation.settings import Settings
 from contextkit.conversation.steering import Marks
 from contextkit.conversation.tools import Toolbox
+from contextkit.history.memo import Memo
 from contextkit.memory import Memory
 from contextkit.store import Store
 from contextkit.store.files import Files
@@ -35,6 +36,7 @@ class Bound:
         self.search = Search(history, self.memory, settings.policy)
         self.tools = Toolbox(settings, history, self.marks, self.search, self.memory)
         self.renderer = Renderer(settings.format, settings.count)
+        self.memo = Memo()
         folder = f"{settings.policy.offload.store.rstrip('/')}/{store.namespace}"
         self.artifact_folder = folder if isinstance(store.blobs, Files) else None
 

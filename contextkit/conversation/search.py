@@ -1,6 +1,7 @@
 """Searches a conversation's text and the project's memory, for the `recall` tool and unasked."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress, filterfalse
 from typing import Any
 
 from contextkit.conversation import stored
@@ -8,6 +9,7 @@ from contextkit.conversation.documents import documents_of
 from contextkit.conversation.history import History
 from contextkit.history.messages import Message
 from contextkit.history.steps import Step, step_at
+from contextkit.history.substrings import contained
 from contextkit.history.tools import Reply
 from contextkit.memory import Memory
 from contextkit.planning.draft import Draft
@@ -26,6 +28,7 @@ class Search:
         self._indexed_to = 0  # a search indexes whatever this has missed
         self._recall: tuple[str, Recall] | None = None
         self._trimmed: tuple[object, list[Document]] | None = None
+        self._left: tuple[object, list[Document]] | None = None
 
     @property
     def recall(self) -> Recall:
@@ -57,9 +60,8 @@ class Search:
             return any(id in note.text for note in draft.view.notes)
 
         remembered = self._memory.unasked(question.words, question.max_tokens // 2, in_view=in_view)
-        steps, edits, offset = draft.given.steps, draft.view.edits, self._history.system_messages
-        gone = self._documents(steps[: step_at(steps, draft.view.start)])
-        gone = [each for each in gone if each.role == "tool" or not draft.has_in_record(each.block.text.strip())]
+        edits, offset = draft.view.edits, self._history.system_messages
+        gone = list(self._unquoted(draft))
         tail = documents_of(draft.tail, offset)
         repeats = {pointer.id for pointer in draft.view.pointers if pointer.id == pointer.target_id}
         gone += [each for each in tail if each.block.id in edits.get(each.position - offset, {}).keys() - repeats]
@@ -67,6 +69,18 @@ class Search:
         found = self.recall.unasked(question.words, gone, room, in_record)
         text = "\n\n".join(filter(None, (found.text if found else "", remembered)))
         return Recalled(question, text, found.ids if found else ())
+
+    def _unquoted(self, draft: Draft) -> list[Document]:
+        """The texts that have left, apart from those said in the record. They change only at a compaction."""
+        steps = draft.given.steps[: step_at(draft.given.steps, draft.view.start)]
+        record = [segment.text for segment in draft.view.record]
+        state = steps, record, self._history.system_messages, self._documents(())
+        if self._left is None or self._left[0] != state:
+            left = self._documents(steps)
+            said = [each for each in left if each.role != "tool"]
+            quoted = set(compress(said, contained([each.block.text.strip() for each in said], record)))
+            self._left = state, list(filterfalse(quoted.__contains__, left))
+        return self._left[1]
 
     def note_memory_use(self, draft: Draft) -> None:
         if not self._memory.watched:

@@ -59,7 +59,7 @@ class ToolUse:
             return None if is_sent_back or UNUSED_ANSWER.match(text) else "answer"
         return "thought" if name in tools.THINKING_TOOLS else None
 
-    @property
+    @cached_property
     def is_refused(self) -> bool:
         if self.result is None:
             return False
@@ -150,7 +150,7 @@ class Step:
             uses.append(ToolUse(call, result, at, self.hosts))
         return tuple(uses)
 
-    @property
+    @cached_property
     def is_pending(self) -> bool:
         return any(use.result is None and use.call.kind != "async" for use in self.uses)
 
@@ -181,9 +181,10 @@ class Step:
 
     def derived(self, work_out: Callable[["Step"], T]) -> T:
         """A function of this step alone, worked out once: a cached property that another module defines."""
-        if work_out not in self._derived:
-            self._derived[work_out] = work_out(self)
-        value: T = self._derived[work_out]
+        try:
+            value: T = self._derived[work_out]
+        except KeyError:
+            value = self._derived[work_out] = work_out(self)
         return value
 
     def numbered(self) -> Iterator[tuple[int, Message]]:

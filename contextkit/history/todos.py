@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from contextkit.history.hosts.tools import TODO_TEXT_KEYS
 from contextkit.history.messages import Fields, fields_of, text_at
@@ -30,6 +30,11 @@ class TodoItem:
     id: str = ""
 
 
+class TodoUpdate(NamedTuple):
+    items: tuple[TodoItem, ...]
+    is_whole: bool
+
+
 def todo_items(use: ToolUse) -> tuple[TodoItem, ...]:
     """The items that one call wrote, updated or listed."""
     if use.action.kind != "todo" or use.action.failed:
@@ -47,14 +52,21 @@ def todo_items(use: ToolUse) -> tuple[TodoItem, ...]:
 
 
 def todo_list(uses: Iterable[ToolUse], earlier: Iterable[TodoItem] = ()) -> tuple[TodoItem, ...]:
-    """The list as it stands after these calls. A whole list replaces the one before; single items are merged in."""
+    """The list as it stands after these calls."""
+    return updated(map(update_by, uses), earlier)
+
+
+def update_by(use: ToolUse) -> TodoUpdate:
+    written = todo_items(use)
+    fields = fields_of(use.call.arguments) if written else {}
+    return TodoUpdate(written, bool(written and _list_in(fields) and not fields.get("merge")))
+
+
+def updated(updates: Iterable[TodoUpdate], earlier: Iterable[TodoItem] = ()) -> tuple[TodoItem, ...]:
+    """A whole list replaces the one before; single items are merged in."""
     items = {item.id or item.text: item for item in earlier}
-    for use in uses:
-        written = todo_items(use)
-        fields = fields_of(use.call.arguments) if written else {}
-        known = items
-        if _list_in(fields) and not fields.get("merge"):
-            items = {}
+    for written, is_whole in updates:
+        known, items = items, {} if is_whole else items
         for item in written:
             key = item.id or item.text
             items[key] = replace(item, text=known[key].text) if key in known and not item.text else item

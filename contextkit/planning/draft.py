@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from contextkit.history.events import Event
+from contextkit.history.memo import Memo
 from contextkit.history.messages import Block, Count, Media, Message
 from contextkit.history.records import Mark, Steering
 from contextkit.history.steps import Step, message_at, step_at
@@ -64,6 +65,7 @@ class PlanInput:
     """If not, nothing new may be cited."""
     artifact_folder: str | None = None
     """Where a stubbed result's file can be found, if on this machine."""
+    memo: Memo = field(default_factory=Memo)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ _TAGS: dict[Kind, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Line:
     at: int
     """The history index of its message."""

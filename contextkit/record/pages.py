@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import get_args
 
+from contextkit.history.memo import Memo
 from contextkit.history.messages import Block, Count
 from contextkit.record.line import Kind, Line, written
 from contextkit.record.shortening import shortened
@@ -12,18 +13,21 @@ PAGE_MESSAGES = 60
 LINE_TOKENS = 300
 
 
-def pages_of(lines: Sequence[Line], count: Count) -> dict[int, Block]:
+def pages_of(lines: Sequence[Line], count: Count, memo: Memo) -> dict[int, Block]:
     """By page number, oldest first. Every line cites its original, so that a retraction reaches the page too."""
     pages: dict[int, Block] = {}
-    earlier = ""
+    page, earlier = memo.of(_page), ""
     for number, run in groupby(lines, lambda line: line.at // PAGE_MESSAGES):
-        short = (
-            line if line.tokens <= LINE_TOKENS else shortened(line, LINE_TOKENS, _roughly, cite=True) for line in run
-        )
-        text = f"Part of the record, with nothing left out.{earlier}\n{written(short, cited=get_args(Kind))}"
-        pages[number] = Block(text, count)
+        pages[number] = page(tuple(run), earlier, count)
         earlier = f" The part before it is [{pages[number].id}]."
     return pages
+
+
+def _page(lines: tuple[Line, ...], earlier: str, count: Count) -> Block:
+    short = (
+        each if each.tokens <= LINE_TOKENS else shortened(each, LINE_TOKENS, _roughly, cite=True) for each in lines
+    )
+    return Block(f"Part of the record, with nothing left out.{earlier}\n{written(short, cited=get_args(Kind))}", count)
 
 
 def index_of(pages: dict[int, Block], count: Count) -> Block:

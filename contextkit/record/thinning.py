@@ -10,10 +10,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from contextkit.history.messages import Count
 from contextkit.record.line import Kind, Line
 from contextkit.record.lines import REPLY, USERS_WORDS
-from contextkit.record.shortening import shortened
 
 OLDEST_FADES_TO = 0.35
 LEAST_WORTH = 1.5
@@ -70,7 +68,7 @@ def thinned(
     most_for_words: int,
     protected: Collection[tuple[int, Kind]],
     page_of: Callable[[int, int], str],
-    count: Count,
+    shorten: Callable[[Line, int], Line],
     notes_id: str,
 ) -> Thinned:
     """The user's words may overrun `max_tokens` up to `most_for_words`.
@@ -85,12 +83,12 @@ def thinned(
         if large_cut is None:
             break
         moves.insert(0, large_cut._replace(worth=0))  # made first, it may spare what was dropped on the way to it
-    sizes, cite = _without_needless_gaps(lines, sizes, exchanges, merged_to), bool(page_of(0, 0))
+    sizes = _without_needless_gaps(lines, sizes, exchanges, merged_to)
     kept: list[Line | list[Line]] = []
     gaps: dict[int, list[Line]] = {}
     for line, size, exchange in zip(lines, sizes, exchanges, strict=True):
         if size:
-            kept.append(line if size == line.tokens else shortened(line, size - GAP_TOKENS, count, cite=cite))
+            kept.append(line if size == line.tokens else shorten(line, size - GAP_TOKENS))
         elif (place := max(exchange, merged_to)) in gaps:
             gaps[place].append(line)
         elif kept and isinstance(kept[-1], list):

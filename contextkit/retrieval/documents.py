@@ -193,7 +193,9 @@ class DocumentIndex:
         rows = np.arange(len(owners)) + np.repeat(firsts[chosen] - (counts.cumsum() - counts), counts)
         ids, starts, stops, lengths, cues, _ = self._rows[rows].T
         searched = [documents[at] for at in chosen.tolist()]
-        is_shown = np.repeat(np.array([each.block.digest in in_view.whole for each in searched], np.bool_), counts)
+        is_shown = np.zeros(len(ids), np.bool_)
+        if in_view.whole:
+            is_shown = np.repeat(np.array([each.block.digest in in_view.whole for each in searched], np.bool_), counts)
         worth = np.repeat(np.array([WORTH[each.voice] for each in searched], np.float32), counts)
         worth[is_shown] *= IN_VIEW
         chunks = ChunkSet(ids, np.zeros_like(ids), lengths, cues, worth)

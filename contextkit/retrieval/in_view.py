@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 from contextkit.history.messages import Block
 
@@ -10,12 +11,16 @@ from contextkit.history.messages import Block
 class InView:
     whole: frozenset[str] = frozenset()
     """The digests of the texts that are shown as they are."""
-    quoted: str = ""
+    quoting: tuple[str, ...] = ()
     """Our own text, which quotes parts of others: the record, notes, stubs and earlier replies."""
 
     @classmethod
     def of(cls, whole: Iterable[str], quoting: Iterable[str]) -> "InView":
-        return cls(frozenset(whole), _bare("\n".join(quoting)))
+        return cls(frozenset(whole), tuple(quoting))
+
+    @cached_property
+    def quoted(self) -> str:
+        return _bare("\n".join(self.quoting))
 
     def holds(self, block: Block, start: int, stop: int) -> bool:
         return block.digest in self.whole or (bool(self.quoted) and _bare(block.text[start:stop]) in self.quoted)

@@ -5,11 +5,13 @@ Text from outside goes in as bytes (see `pack`), since neither database keeps NU
 Every driver error comes out as a StoreError.
 """
 
-import zlib
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from typing import Any, Literal
+
+import zstandard
 
 from contextkit.history.messages import encode
 
@@ -18,7 +20,7 @@ Dialect = Literal["sqlite", "postgres"]
 
 pack = encode
 
-_COMPRESSED = b"\xff"  # which UTF-8 never holds
+_COMPRESSED = zstandard.FRAME_HEADER  # which is not valid UTF-8
 _WORTH_COMPRESSING_BYTES = 96
 # Every stored value depends on these bytes. They spare a short message the cost of spelling out its shape.
 _COMMON = (
@@ -31,19 +33,29 @@ _COMMON = (
 )
 
 
+class _Codec(threading.local):
+    def __init__(self) -> None:
+        common = zstandard.ZstdCompressionDict(_COMMON, zstandard.DICT_TYPE_RAWCONTENT)
+        common.precompute_compress(level=3)
+        self.compressor = zstandard.ZstdCompressor(dict_data=common)
+        self.decompressor = zstandard.ZstdDecompressor(common)
+
+
+_codec = _Codec()
+
+
 def compressed(data: bytes) -> bytes:
     """Packed text in less room, for a value that no query compares. `unpack` reads both forms."""
     if len(data) < _WORTH_COMPRESSING_BYTES:
         return data
-    deflater = zlib.compressobj(wbits=-zlib.MAX_WBITS, zdict=_COMMON)
-    return min(data, _COMPRESSED + deflater.compress(data) + deflater.flush(), key=len)
+    return min(data, _codec.compressor.compress(data), key=len)
 
 
 def expanded(data: bytes) -> bytes:
     """What cannot be expanded is damaged, and is left for the reader's own check to refuse."""
     if data.startswith(_COMPRESSED):
-        with suppress(zlib.error):
-            return zlib.decompressobj(-zlib.MAX_WBITS, _COMMON).decompress(data[1:])
+        with suppress(zstandard.ZstdError):
+            return _codec.decompressor.decompressobj().decompress(data)
     return data
 
 

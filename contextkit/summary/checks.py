@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from contextkit.history.actions import same_file
 from contextkit.history.actions.commands import INERT, LAUNCHERS, TASK_RUNNERS
@@ -10,6 +11,7 @@ from contextkit.history.actions.shell import pipelines_of
 from contextkit.history.excerpts import clipped
 from contextkit.history.failures import error_lines
 from contextkit.history.hosts import tools
+from contextkit.history.memo import Memo
 from contextkit.record.calls import folder_of, process_of
 from contextkit.summary.facts import PROSE, Placed, launched_as
 from contextkit.summary.schema import Entry
@@ -35,7 +37,7 @@ class Program:
     """Empty when it ran on everything."""
     folder: str = ""
 
-    @property
+    @cached_property
     def checks(self) -> bool:
         return not tools.CHECK_WORDS.isdisjoint(_WORD.findall(" ".join(self.name)))
 
@@ -51,13 +53,14 @@ class Program:
         return not (self.folder and other.folder) or same_file(self.folder, other.folder)
 
 
-def latest_results(uses: Sequence[Placed], *, verbatim: bool) -> list[Entry]:
+def latest_results(uses: Sequence[Placed], memo: Memo, *, verbatim: bool) -> list[Entry]:
     """Oldest first. A run is left out once later ones have tried the same, or the like of it after an edit."""
     results: list[list[Entry]] = []
     later: list[tuple[Program, int]] = []
     checks = failures = 0
+    programs_of, errors_in = memo.of(_programs), memo.of(error_lines)
     for edits, launch, ended in _runs_newest_first(uses):
-        action, programs = ended.use.action, _programs(launch)
+        action, programs = ended.use.action, programs_of(launch)
         is_check = bool(action.verdict) or any(program.checks for program in programs)
         telling = [program for program in programs if program.checks] or programs
         superseded = all(
@@ -77,7 +80,7 @@ def latest_results(uses: Sequence[Placed], *, verbatim: bool) -> list[Entry]:
         totals = f" ({action.verdict.totals})" if verbatim and action.verdict and action.verdict.totals else ""
         detail = f"{outcome}{totals}{'; files were edited since' if edits else ''}"
         place = {"source": ended.output.id, "at": ended.at}
-        errors = error_lines(ended.output.text, ERROR_LINES) if verbatim and action.failed else []
+        errors = errors_in(ended.output.text, ERROR_LINES) if verbatim and action.failed else []
         entries = [{"section": "done", "text": launch.label, "status": "check", "detail": detail}]
         entries += [
             {"section": "exact_string", "text": clipped(line, ERROR_CHARS), "status": "error", "detail": launch.label}

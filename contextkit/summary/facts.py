@@ -3,6 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from operator import attrgetter
 
 from contextkit.history.actions import same_file
 from contextkit.history.excerpts import clipped
@@ -10,7 +13,7 @@ from contextkit.history.hosts import tools, wrappers
 from contextkit.history.messages import RETRACTED, Block, fields_of, text_at
 from contextkit.history.steps import Step, ToolUse
 from contextkit.history.todos import Status as TodoStatus
-from contextkit.history.todos import todo_items, todo_list
+from contextkit.history.todos import TodoUpdate, update_by, updated
 from contextkit.history.voices import pieces_of
 from contextkit.record.calls import call_of, is_look, process_of
 from contextkit.summary.schema import Entry, Section
@@ -26,7 +29,7 @@ TODO_SECTIONS: dict[TodoStatus, Section] = {"done": "done", "in_progress": "curr
 _ID_FIELD = re.compile(r'"(\w{0,40}(?:_id|Id)|id)": ?(?:"[^"\n]{1,80}"|\d{1,20}\b)')
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Placed:
     """A call, and the history index of its step."""
 
@@ -38,7 +41,12 @@ class Placed:
         blocks = self.use.result.blocks if self.use.result else ()
         return max(blocks, key=lambda block: len(block.text), default=self.use.call.block)
 
-    @property
+    @cached_property
+    def changes_files(self) -> bool:
+        action = self.use.action
+        return bool(action.changes or action.removed or action.restored)
+
+    @cached_property
     def label(self) -> str:
         return call_of(self.use, LABEL_CHARS)
 
@@ -49,10 +57,10 @@ def uses_in(steps: Sequence[Step]) -> list[Placed]:
 
 def todos(steps: Sequence[Step]) -> list[Entry]:
     """The agent's list, whole. One that a tool printed is tool output, and stays out."""
-    written = [each for each in uses_in(steps) if each.use.action.kind == "todo" and _writes_todos(each.use)]
+    written = [(step.start, update) for step in steps for update in step.derived(_todo_updates)]
     return [
-        Entry(section=section, text=clipped(item.text, TODO_CHARS), source="", at=written[-1].at, status="todo")
-        for item in todo_list(each.use for each in written)
+        Entry(section=section, text=clipped(item.text, TODO_CHARS), source="", at=written[-1][0], status="todo")
+        for item in updated(update for _, update in written)
         if item.text and (section := TODO_SECTIONS.get(item.status))
     ]
 
@@ -70,7 +78,7 @@ def files(uses: Sequence[Placed]) -> list[Entry]:
         spellings += [path] * (path not in spellings)
         changed[path] = "written" if (before, status) == ("written", "edited") else status, placed
 
-    for placed in uses:
+    for placed in filter(attrgetter("changes_files"), uses):
         action = placed.use.action
         for change in action.changes:
             written = change.old is None and change.new is not None
@@ -156,17 +164,17 @@ def record_ids(uses: Sequence[Placed]) -> Iterator[Entry]:
 
 def artifacts(uses: Sequence[Placed], threshold_tokens: int, most: int) -> list[Entry]:
     """The newest large results, apart from the project's files, which can be read again."""
-    large = [
+    large = (
         (placed, block)
-        for placed in uses
+        for placed in reversed(uses)
         if placed.use.result and placed.use.result.tokens >= threshold_tokens
         if not is_look(placed.use) and placed.use.action.kind not in ("edit", "recall")
-        for block in placed.use.result.blocks
+        for block in reversed(placed.use.result.blocks)
         if block.tokens >= threshold_tokens
-    ]
+    )
     return [
         Entry(section="artifact", text=each.label, source=block.id, at=each.at)
-        for each, block in large[::-1][:most][::-1]
+        for each, block in list(islice(large, most))[::-1]
     ]
 
 
@@ -178,9 +186,10 @@ def _is_inside(path: str, folder: str) -> bool:
     return folder == "." or f"/{folder.strip('/')}/" in f"/{path}"
 
 
-def _writes_todos(use: ToolUse) -> bool:
-    items = todo_items(use)
-    return bool(items) and all(item.text in use.call.block.text for item in items)
+def _todo_updates(step: Step) -> tuple[TodoUpdate, ...]:
+    uses = (placed.use for placed in step.derived(_placed))
+    updates = ((update_by(use), use.call.block.text) for use in uses if use.action.kind == "todo")
+    return tuple(update for update, sent in updates if update.items and all(item.text in sent for item in update.items))
 
 
 def _has_ended(use: ToolUse) -> bool:

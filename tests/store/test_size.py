@@ -23,7 +23,7 @@ def test_text_is_compressed_in_its_row_and_plain_in_its_file(tmp_path):
     assert [path.read_text() for path in tmp_path.rglob("*.txt")] == [LOG] == [store.read(block.id).content]
 
 
-@pytest.mark.parametrize("damage", ["substr(content, 1, 200)", "x'ffffffff'"])
+@pytest.mark.parametrize("damage", ["substr(content, 1, 200)", "x'28b52ffdffffffff'"])
 def test_a_damaged_row_is_reported(tmp_path, damage):
     store, block = open_store(Policy(), tmp_path, "default"), Block(LOG, len)
     store.put("talk", [block])

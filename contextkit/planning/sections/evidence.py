@@ -61,7 +61,7 @@ def _by_worth(draft: Draft, uses: list[facts.Placed]) -> list[Entry]:
     policy, start = draft.policy, draft.view.start
     verbatim = policy.compaction.strategy.exact_strings == "verbatim"
     left = [placed for placed in uses if placed.at < start]
-    results = [entry for entry in latest_results(uses, verbatim=verbatim) if entry.at < start]
+    results = [entry for entry in latest_results(uses, draft.given.memo, verbatim=verbatim) if entry.at < start]
     jobs = [entry for entry in facts.jobs(draft.given.steps[-JOBS_HORIZON_STEPS:]) if entry.at < start][-MOST_JOBS:]
     files = (
         facts.files(uses)[::-1]

@@ -2,6 +2,7 @@
 
 from contextkit.history.excerpts import quoted
 from contextkit.history.hosts.wrappers import SKILL_SUBJECTS
+from contextkit.history.messages import Count
 from contextkit.history.view import Segment
 from contextkit.history.voices import Piece, pieces_of
 from contextkit.planning.draft import Draft
@@ -22,12 +23,12 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
     free = draft.room - draft.fixed_tokens
     left = min(SHARE * free, draft.spare_tokens + draft.carried_tokens - 2 * NOTE_FRAMING_TOKENS)
     for_skills = SKILLS_SHARE * free
-    texts, cut = {}, []
+    texts, cut, shorter = {}, [], draft.given.memo.of(_shortened)
     # Small texts are served first, and then the newest skill before older ones.
     for piece in sorted(pieces, key=lambda piece: (_is_skill(piece), -piece.at * _is_skill(piece), count(piece.text))):
-        line = Line.of(piece.at, "host", piece.text, piece.block.id, 0, count)
+        line = _line(piece, count)
         if line.tokens > (room := min(left, for_skills) if _is_skill(piece) else left):
-            line = shortened(line, max(int(room), SHORTEST_TOKENS), draft.given.count, cite=draft.given.can_store)
+            line = shorter(piece, max(int(room), SHORTEST_TOKENS), draft.given.count, draft.given.can_store)
             cut.append(piece.block.id)
         if left >= SHORTEST_TOKENS or line.tokens <= left:
             texts[piece] = quoted(line.text)
@@ -42,6 +43,14 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
     body = "\n\n".join(texts[piece] for piece in pieces if piece in texts)
     text = printable(f"<context_instructions>\n{HEADING}\n\n{body}\n</context_instructions>")
     return draft.changed(instructions=Segment(text=text))
+
+
+def _line(piece: Piece, count: Count) -> Line:
+    return Line.of(piece.at, "host", piece.text, piece.block.id, 0, count)
+
+
+def _shortened(piece: Piece, max_tokens: int, count: Count, cite: bool) -> Line:
+    return shortened(_line(piece, count), max_tokens, count, cite=cite)
 
 
 def _in_force(draft: Draft) -> list[Piece]:

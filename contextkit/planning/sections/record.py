@@ -7,6 +7,7 @@ retracted, it is written afresh from the log as one thinned segment. So nothing 
 from collections.abc import Sequence
 from itertools import groupby
 
+from contextkit.history.messages import Count
 from contextkit.history.steps import message_at, step_at
 from contextkit.history.view import Fold, Segment
 from contextkit.history.voices import live_request, pieces_of
@@ -19,6 +20,7 @@ from contextkit.record.condensing import condensed
 from contextkit.record.line import Line, written
 from contextkit.record.lines import Recorder, lines_of
 from contextkit.record.pages import PAGE_MESSAGES, index_of, pages_of
+from contextkit.record.shortening import shortened
 from contextkit.record.thinning import Thinned, thinned
 from contextkit.summary import Entry
 from contextkit.summary.notes import OF_THE_PAST, archive_of, stored_notes, tokens_of
@@ -86,7 +88,7 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
 def _thinned(draft: Draft, notes: Sequence[Entry], target: int, for_words: int, known_page: str) -> Draft:
     given, count = draft.given, draft.given.count
     steps = given.steps[: step_at(given.steps, draft.view.start)]
-    pages = pages_of(lines_of(steps, _recorder(draft)), count) if given.can_store else {}
+    pages = pages_of(lines_of(steps, _recorder(draft)), count, given.memo) if given.can_store else {}
 
     index = index_of(pages, count)
 
@@ -94,13 +96,17 @@ def _thinned(draft: Draft, notes: Sequence[Entry], target: int, for_words: int, 
         covering = [page for number, page in pages.items() if first // PAGE_MESSAGES <= number <= last // PAGE_MESSAGES]
         return "" if not pages else covering[-1].id if 1 <= len(covering) <= 2 else index.id
 
+    def shorten(line: Line, max_tokens: int) -> Line:
+        return cut(line, max_tokens, count, bool(pages))
+
+    cut = given.memo.of(_shortened)
     lines, heading = _lines(draft, 0, notes), count(HEADING + HOW_TO_RECALL) + 12
     protected = {(line.at, line.kind) for line in _protected(draft)}
     if not draft.view.squeezed:  # the newest notes have only just been paid for
         protected |= {(line.at, line.kind) for line in _notes(notes, draft)[-1:]}
     all_notes = archive_of(notes, "", count)
     while True:
-        kept = thinned(lines, target - heading, for_words - heading, protected, page_of, count, all_notes.id)
+        kept = thinned(lines, target - heading, for_words - heading, protected, page_of, shorten, all_notes.id)
         segment = _segment(draft, kept.lines, is_first=True)
         shown = _without_repeated_request(draft.changed(record=(segment,)))
         over = max(NOTE_FRAMING_TOKENS - shown.spare_tokens, 0)
@@ -115,6 +121,10 @@ def _thinned(draft: Draft, notes: Sequence[Entry], target: int, for_words: int, 
     return _warned_of_losses(
         (draft if over else shown.changed(record=(segment,))).citing(unstored), kept, draft.view.request
     )
+
+
+def _shortened(line: Line, max_tokens: int, count: Count, cite: bool) -> Line:
+    return shortened(line, max_tokens, count, cite=cite)
 
 
 def _recorder(draft: Draft) -> Recorder:

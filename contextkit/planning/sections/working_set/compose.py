@@ -52,7 +52,7 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
 
 def _composed(draft: Draft, budgets: Budgets, max_tokens: int) -> str:
     """`draft` is the view after the rewrite, as yet without a working set."""
-    steps, count, edits = _horizon(draft.given.steps), draft.given.count, draft.view.edits
+    steps, count, edits, memo = _horizon(draft.given.steps), draft.given.recount, draft.view.edits, draft.given.memo
     whole = {
         block.id
         for step in draft.tail
@@ -66,10 +66,10 @@ def _composed(draft: Draft, budgets: Budgets, max_tokens: int) -> str:
     for_excerpts = min(budgets.excerpts, room - min(budgets.names // 2, int(room * LINES_CLAIM)))
     # A small window holds fewer excerpts, but is no harder to please: else it would keep none.
     reach = int(budgets.excerpts * max(1, FULL_SHARES_UP_TO_TOKENS / draft.given.room(0)))
-    quoted = excerpts(steps, whole, for_excerpts, reach, count) if for_excerpts > 0 else ""
+    quoted = excerpts(steps, whole, for_excerpts, reach, count, memo) if for_excerpts > 0 else ""
     visible |= _names_and_path_ends([quoted])
     for_names = min(budgets.names, room - count(quoted))
-    names = real_lines(steps, visible, for_names, budgets.names, count) if for_names > 0 else ""
+    names = real_lines(steps, visible, for_names, budgets.names, count, memo) if for_names > 0 else ""
     sections = [names and f"{NAMES_HEADING}\n{names}", quoted and f"{EXCERPTS_HEADING}\n{quoted}"]
     return printable("\n\n".join(filter(None, sections)))
 
@@ -77,8 +77,11 @@ def _composed(draft: Draft, budgets: Budgets, max_tokens: int) -> str:
 def _names_and_path_ends(texts: list[str]) -> set[str]:
     """`config.py` is in view where `src/config.py` is."""
     names = names_in("\n".join(texts))
-    paths = (name.split("/") for name in names if "/" in name)
-    return {*names, *("/".join(parts[at:]) for parts in paths for at in range(1, len(parts)))}
+    ends = set(names)
+    for end in [name for name in names if "/" in name]:
+        while "/" in end and (end := end.partition("/")[2]) not in ends:
+            ends.add(end)
+    return ends
 
 
 def _horizon(steps: Sequence[Step]) -> Sequence[Step]:

@@ -7,6 +7,7 @@ they named its file. Each counts as a power well below one, so no single sign de
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from contextkit.history.memo import Memo
 from contextkit.history.messages import Count
 from contextkit.history.steps import Step
 from contextkit.planning.sections.working_set.files import CHUNK_LINES, KnownFile, Run, known_files
@@ -32,14 +33,17 @@ class Rated(NamedTuple):
     worth: float
 
 
-def excerpts(steps: Sequence[Step], visible_ids: set[str], max_tokens: int, budget_tokens: int, count: Count) -> str:
+def excerpts(
+    steps: Sequence[Step], visible_ids: set[str], max_tokens: int, budget_tokens: int, count: Count, memo: Memo
+) -> str:
     ages = {step.start: age for age, step in enumerate(reversed(steps))}
     talk: dict[str, float] = {}
     for step in steps[-RECENT_STEPS:]:
         for source in sources_of(step):
             weight = source.weight / (ages[step.start] + 2)
-            talk.update({name: talk.get(name, 0) + weight for name in source.names})
-    chunks = [chunk for file in known_files(steps, FILES) for chunk in _chunks(file, ages, talk, visible_ids)]
+            for name in source.names:
+                talk[name] = talk.get(name, 0) + weight
+    chunks = [chunk for file in known_files(steps, FILES, memo) for chunk in _chunks(file, ages, talk, visible_ids)]
     chosen: list[Rated] = []
     left = float(max_tokens)
     for chunk in sorted(chunks, key=lambda chunk: -chunk.worth):
@@ -59,7 +63,9 @@ def _chunks(file: KnownFile, ages: dict[int, int], talk: dict[str, float], visib
     for run in file.runs:
         for start, chars, names, origins in run.chunks:
             hidden = [origin for origin in origins if origin.id not in visible_ids]
-            if len(hidden) < len(origins) and 2 * sum(map(origins.__getitem__, hidden)) < origins.total():
+            if not hidden or (
+                len(hidden) < len(origins) and 2 * sum(map(origins.__getitem__, hidden)) < origins.total()
+            ):
                 continue
             similarity = sum(filter(None, map(talk.get, names))) / (len(names) + 2)
             worth = file_worth * (ages[max(hidden).at] + 3) ** AGE_POWER * (similarity + 0.01) ** SIMILARITY_POWER

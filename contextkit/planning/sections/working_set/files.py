@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from contextkit.history.actions import Change, FileText, same_file
+from contextkit.history.memo import Memo
 from contextkit.history.steps import Step, ToolUse
 from contextkit.planning.sections.working_set.scan import names_in
 
@@ -110,34 +111,53 @@ class KnownFile:
                 run.first += lines
 
 
+_Event = tuple[int, ToolUse, int]
+"""The index of a step, a call in it, and which of that call's changes and texts is meant."""
+
+
 @dataclass
 class _Dealings:
     path: str
     attention: float = 0
-    events: list[tuple[int, ToolUse, Change | FileText]] = field(default_factory=list)
+    events: list[_Event] = field(default_factory=list)
 
 
-def known_files(steps: Sequence[Step], limit: int) -> list[KnownFile]:
+def known_files(steps: Sequence[Step], limit: int, memo: Memo) -> list[KnownFile]:
     """The files that have had the most attention lately."""
     by_name: dict[str, list[_Dealings]] = {}
     for age, step in zip(range(len(steps), 0, -1), steps, strict=True):
-        for use in step.uses:
-            events: tuple[Change | FileText, ...] = (*use.action.changes, *use.action.shown)
-            for event in events:
-                namesakes = by_name.setdefault(event.path.rpartition("/")[2], [])
-                if not (file := next((each for each in namesakes if same_file(each.path, event.path)), None)):
-                    namesakes.append(file := _Dealings(event.path))
-                file.path = event.path
-                file.attention += 1 / (age + 2)
-                file.events.append((step.start, use, event))
+        for name, path, event in step.derived(_events):
+            namesakes = by_name.setdefault(name, [])
+            for file in namesakes:
+                if file.path == path or same_file(file.path, path):
+                    break
+            else:
+                namesakes.append(file := _Dealings(path))
+            file.path = path
+            file.attention += 1 / (age + 2)
+            file.events.append(event)
     files = sorted((file for namesakes in by_name.values() for file in namesakes), key=lambda file: -file.attention)
-    return [_replayed(file) for file in files[:limit]]
+    replayed = memo.of(_replayed)
+    return [replayed(file.path, tuple(file.events[-MAX_EVENTS:])) for file in files[:limit]]
 
 
-def _replayed(dealings: _Dealings) -> KnownFile:
-    file = KnownFile(dealings.path)
-    for at, use, event in dealings.events[-MAX_EVENTS:]:
-        if isinstance(event, Change):
+def _events(step: Step) -> tuple[tuple[str, str, _Event], ...]:
+    """Each after its file's name and path."""
+    return tuple(
+        (each.path.rpartition("/")[2], each.path, (step.start, use, which))
+        for use in step.uses
+        for which, each in enumerate(_changes_and_texts(use))
+    )
+
+
+def _changes_and_texts(use: ToolUse) -> tuple[Change | FileText, ...]:
+    return (*use.action.changes, *use.action.shown)
+
+
+def _replayed(path: str, events: tuple[_Event, ...]) -> KnownFile:
+    file = KnownFile(path)
+    for at, use, which in events:
+        if isinstance(event := _changes_and_texts(use)[which], Change):
             file.change(event, Origin(at, use.call.block.id))
         elif use.result and use.result.blocks:
             file.show(event, Origin(at, use.result.blocks[0].id))
@@ -147,8 +167,10 @@ def _replayed(dealings: _Dealings) -> KnownFile:
 def _agree(run: Run, new: Run) -> bool:
     """Where they overlap. If they differ, the file was changed by something that the history does not show."""
     offset = (new.first or 0) - (run.first or 0)
-    pairs = zip(run.lines[max(offset, 0) :], new.lines[max(-offset, 0) :], strict=False)
-    return all(old == line or old.strip() == line.strip() for old, line in pairs)
+    olds, news = run.lines[max(offset, 0) :], new.lines[max(-offset, 0) :]
+    if olds[: len(news)] == news[: len(olds)]:
+        return True
+    return all(old.strip() == line.strip() for old, line in zip(olds, news, strict=False))
 
 
 def _mostly_within(run: Run, new: Run) -> bool:

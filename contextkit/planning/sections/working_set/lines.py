@@ -7,12 +7,13 @@ that they bring back, per token.
 
 import heapq
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from contextkit.history.actions import same_file
 from contextkit.history.actions.output import without_colour
+from contextkit.history.memo import Memo
 from contextkit.history.messages import Count
 from contextkit.history.steps import Step
 from contextkit.planning.sections.working_set.mentions import USED, Source
@@ -35,9 +36,10 @@ _PATH = re.compile(
     r"[\w./-]*/[\w.-]*\.[A-Za-z]\w{0,5}|\.{0,2}/[\w.-]+/[\w./-]+|[\w-]+\.(?:py|go|rs|[jt]sx?|md|json|ya?ml|toml|sh)"
 )
 _COMMENT = re.compile(r"//|/?\*|#")
-_DEFINES = re.compile(
-    r"\b(?:def|class|func|fn|function|type|interface|struct|enum|trait|const|var|let) (?:\([^)]*\) )?$"
-)
+_KEYWORDS = "def|class|func|fn|function|type|interface|struct|enum|trait|const|var|let"
+_DEFINES = re.compile(rf"\b(?:{_KEYWORDS}) (?:\([^)]*\) )?$")
+_BEFORE_DEFINED = (") ", *(f"{keyword} " for keyword in _KEYWORDS.split("|")))
+_PREFIX = re.compile(r"^(?:\S*[:-])?\d+[:-]|^\+")
 
 
 class Candidate(NamedTuple):
@@ -46,19 +48,24 @@ class Candidate(NamedTuple):
     """None for a path."""
     names: list[str]
     factor: float
+    is_whole: bool = False
+    """All of its source, and no line of a file."""
 
 
-def real_lines(steps: Sequence[Step], visible: set[str], max_tokens: int, budget_tokens: int, count: Count) -> str:
+def real_lines(
+    steps: Sequence[Step], visible: set[str], max_tokens: int, budget_tokens: int, count: Count, memo: Memo
+) -> str:
     floor = FLOOR / budget_tokens
     names = list(islice(ranked(steps, visible, floor * HEADING_TOKENS / 2), NAMES_TRIED))
     worths, gone = {name.text: name.worth for name in names}, _Gone(steps)
-    offers = list({offer.text: offer for name in names for offer in islice(_offers(name, gone), 2)}.values())
+    found_in = memo.of(_found_in)
+    offers = list({each.text: each for name in names for each in islice(_offers(name, gone, found_in), 2)}.values())
 
     def cost(offer: Candidate) -> float:
         return len(offer.text) / CHARS_PER_TOKEN + (HEADING_TOKENS if offer.source else 1)
 
     def gain(offer: Candidate) -> float:
-        return offer.factor * sum(worths.get(name, 0) for name in offer.names) / cost(offer)
+        return offer.factor * sum(filter(None, map(worths.get, offer.names))) / cost(offer)
 
     # Taking a line only lowers what the others would add, so one that still leads when looked at again is the best.
     queue = [(-gain(offer), at) for at, offer in enumerate(offers)]
@@ -81,68 +88,99 @@ class _Gone:
     """The lines that edits have taken out, and the files that were deleted."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
-        self.lines: set[str] = set()
-        self.files: set[str] = set()
-        for action in (use.action for step in steps for use in step.uses):
-            for change in action.changes:
-                self.lines.update(map(str.strip, (change.old or "").split("\n")))
-                self.lines.difference_update(map(str.strip, (change.new or "").split("\n")))
-                (self.files.add if change.removes else self.files.discard)(change.path)
-            self.files.update(action.removed)
+        self._lines: set[str] = set()
+        self._files: set[str] = set()
+        self._verdicts: dict[str, bool] = {}
+        for step in steps:
+            for path, is_removed, old, new in step.derived(_losses):
+                self._lines.update(old)
+                self._lines.difference_update(new)
+                (self._files.add if is_removed else self._files.discard)(path)
 
     def has_file(self, path: str) -> bool:
-        return any(same_file(path, file) or f"/{file.strip('/')}/" in f"/{path}" for file in self.files)
+        if (verdict := self._verdicts.get(path)) is None:
+            inside = (same_file(path, file) or f"/{file.strip('/')}/" in f"/{path}" for file in self._files)
+            verdict = self._verdicts[path] = any(inside)
+        return verdict
+
+    def in_what_is_left(self, sources: list[Source]) -> list[Source]:
+        return [source for source in sources if not self.has_file(source.place)] if self._files else sources
 
     def has_line(self, line: str) -> bool:
         """A search puts the file and the line's number before it, and a diff a sign."""
-        return line in self.lines or re.sub(r"^(?:\S*[:-])?\d+[:-]|^\+", "", line).strip() in self.lines
+        return bool(self._lines) and (line in self._lines or _PREFIX.sub("", line).strip() in self._lines)
 
 
-def _offers(name: Name, gone: _Gone) -> Iterator[Candidate]:
+def _losses(step: Step) -> tuple[tuple[str, bool, tuple[str, ...], tuple[str, ...]], ...]:
+    """For each change: its file, whether that went, the lines that were taken out, and those put in."""
+
+    def lines(text: str | None) -> tuple[str, ...]:
+        return tuple(map(str.strip, (text or "").split("\n")))
+
+    losses: list[tuple[str, bool, tuple[str, ...], tuple[str, ...]]] = []
+    for action in (use.action for use in step.uses):
+        losses += [(change.path, change.removes, lines(change.old), lines(change.new)) for change in action.changes]
+        losses += [(path, True, (), ()) for path in action.removed]
+    return tuple(losses)
+
+
+def _offers(name: Name, gone: _Gone, found_in: Callable[[Source, str, bool], list[Candidate]]) -> Iterator[Candidate]:
     """The best first."""
-    sources = [source for source in name.sources if not gone.has_file(source.place)]
-    if name.text.startswith("/dev/"):
+    text, sources = name.text, gone.in_what_is_left(name.sources)
+    if text.startswith("/dev/"):
         return
-    if _PATH.fullmatch(name.text):
+    if ("/" in text or "." in text) and _PATH.fullmatch(text):
         # One that only a file's text mentions may be an example, an import or long gone.
-        if any(source.kind != "file" or name.text not in source.text for source in sources) and not gone.has_file(
-            name.text
-        ):
-            parts = name.text.split("/")
-            yield Candidate(name.text, None, ["/".join(parts[at:]) for at in range(len(parts))], 1)
+        if any(source.kind != "file" or text not in source.text for source in sources) and not gone.has_file(text):
+            parts = text.split("/")
+            yield Candidate(text, None, ["/".join(parts[at:]) for at in range(len(parts))], 1)
         return
     was_used = any(source.weight >= USED for source in sources)
     uses = []
-    for source in (source for source in sources if source.text):
+    for source in sources:
+        for offer in found_in(source, text, was_used) if source.text else ():
+            if offer.factor != DEFINITION_WORTH:
+                uses.append(offer)
+            elif offer.is_whole or not gone.has_line(offer.text):
+                yield offer
+    for offer in sorted(uses, key=lambda offer: len(offer.text)):
+        if offer.is_whole or not gone.has_line(offer.text):
+            yield offer
+
+
+def _found_in(source: Source, name: str, was_used: bool) -> list[Candidate]:
+    if source.kind in ("command", "record"):
         whole = source.text.strip()
         if source.kind == "command":
-            uses += [Candidate(whole, source, names_in(whole), 1)] * (len(whole) <= COMMAND_CHARS and "\n" not in whole)
-        elif source.kind == "record" and len(whole) <= RECORD_CHARS:
-            yield Candidate(whole, source, names_in(whole), DEFINITION_WORTH)
-        else:
-            for line, defines in _lines_with(name.text, source.text):
-                if gone.has_line(line):
-                    continue
-                offer = Candidate(line, source, names_in(line), DEFINITION_WORTH if defines else 1)
-                if defines:
-                    yield offer
-                elif was_used and source.kind != "output" and not _COMMENT.match(line):
-                    uses.append(offer)
-    yield from sorted(uses, key=lambda offer: len(offer.text))
+            fits = len(whole) <= COMMAND_CHARS and "\n" not in whole
+            return [Candidate(whole, source, names_in(whole), 1, is_whole=True)] if fits else []
+        if len(whole) <= RECORD_CHARS:
+            return [Candidate(whole, source, names_in(whole), DEFINITION_WORTH, is_whole=True)]
+    shows_uses = was_used and source.kind != "output"
+    return [
+        Candidate(line, source, names_in(line), DEFINITION_WORTH if defines else 1)
+        for line, defines in _lines_with(name, source.text, shows_uses)
+        if defines or not _COMMENT.match(line)
+    ]
 
 
-def _lines_with(name: str, text: str) -> Iterator[tuple[str, bool]]:
+def _lines_with(name: str, text: str, shows_uses: bool) -> Iterator[tuple[str, bool]]:
     """Each with whether it defines the name."""
     at = -1
     for _ in range(MENTIONS_READ):
         if (at := text.find(name, at + 1)) < 0:
             return
+        may_define = text[at - 1] == " "
+        if not (may_define or shows_uses):
+            continue
         start, stop = text.rfind("\n", max(at - LINE_CHARS, 0), at) + 1, text.find("\n", at, at + LINE_CHARS)
         stop = len(text) if stop < 0 else stop
         if stop - start <= LINE_CHARS and not text.startswith("-", start):  # in a diff, such a line is gone
-            line = without_colour(text[start:stop]).strip()
-            if len(line) > len(name) + 3:
-                yield line, bool(_DEFINES.search(text, start, at))
+            defines = (
+                may_define and text.endswith(_BEFORE_DEFINED, start, at) and bool(_DEFINES.search(text, start, at))
+            )
+            if (defines or shows_uses) and len(line := without_colour(text[start:stop]).strip()) > len(name) + 3:
+                yield line, defines
 
 
 def _rendered(chosen: Sequence[Candidate]) -> str:

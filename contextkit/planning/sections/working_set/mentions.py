@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Literal
 
 import numpy as np
@@ -81,7 +82,8 @@ def _source(
     text = block.text[:SCANNED_CHARS]
     if "\\" in text or "</" in text or "://" in text:
         text = _MARKUP.sub(" ", text)
-    names = [name for name in names_in(text) if name not in known and not _FIGURE.fullmatch(name)]
+    names = list(filterfalse(_FIGURE.fullmatch, names_in(text)))
+    names = [name for name in names if name not in known] if known else names
     keys = np.fromiter(map(hash, names), np.int64, len(names))
     weight += focus / max(len(names), 1) ** 0.5
     if kind == "output":
