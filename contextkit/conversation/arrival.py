@@ -68,7 +68,9 @@ def arrive(
     model, input_tokens = model_of(request), bound.limits.input_tokens(request)
 
     trims, offset = history.trims, len(preamble.leading)
-    history.extend(format.history(request)[offset:], hidden, offset)
+    history.extend(
+        format.history(request)[offset:], hidden, offset, system=preamble.text, own_pins=bound.marks.waiting_pins
+    )
     steering = bound.marks.steering()
     offer = Offer.of(request, preamble, steering, settings)
 
@@ -110,6 +112,8 @@ def arrive(
     start = Draft(given, view)
     if trims < history.trims == TRIMS_BEFORE_WARNING:
         start = start.reporting(Event("warning", "history_trimmed", detail=TRIMMING))
+    if warnings := history.take_warnings():
+        start = start.reporting(*warnings)
     if base is None or given.new_setup:
         start = start.reporting(*bound.limits.warnings(request), *offer.warnings)
     is_repeat = base is not None and (base.node, base.setup) == (history.branch.head, str(setup))

@@ -29,7 +29,7 @@ class Bound:
             ask=self.summariser.ask if self.summariser else None,
             project_files=settings.project_files,
         )
-        self.marks = Marks(history, offline=failure is not None)
+        self.marks = Marks(history, settings.clock, offline=failure is not None)
         self.limits = WindowLimits(history, settings.window, settings.policy.budget)
         if before:
             self.take_over(before)
@@ -41,5 +41,6 @@ class Bound:
         self.artifact_folder = folder if isinstance(store.blobs, Files) else None
 
     def take_over(self, other: "Bound") -> None:
+        self.history.take_over(other.history)
         self.marks.take_over(other.marks)
         self.limits.take_over(other.limits)

@@ -86,6 +86,10 @@ class Branch:
             self.chain.truncate(depth)
             self._regroup_from(depth)
 
+    def start_over(self, root: str) -> None:
+        self.rewind(0)
+        self.chain = Chain(root)
+
     def retract(self, ids: frozenset[str]) -> None:
         if ids != self.retracted:
             self.retracted = ids

@@ -15,6 +15,7 @@ from contextkit.conversation.arrival import Arrival, Request, arrive
 from contextkit.conversation.bound import Bound
 from contextkit.conversation.calibration import CountedRequest
 from contextkit.conversation.finder import Finder, Shelver
+from contextkit.conversation.identity import Identity
 from contextkit.conversation.ledger import Ledger
 from contextkit.conversation.limits import Capacity, model_of, rejection
 from contextkit.conversation.offer import REFUSED
@@ -49,11 +50,10 @@ class Conversation:
 
     def __init__(self, settings: Settings, *, is_rehearsal: bool = False) -> None:
         self.settings = settings
-        self.may_be_shared = False
-        """Until the model has answered, a history is that of every conversation which opens with the same words."""
         self.last_sent = LastSent()
         self._is_rehearsal = is_rehearsal
         self._lock = threading.RLock()
+        self._is_unfinished = False
         self._is_bound = self._told_of_server_history = False
         self._failure: str | None = None
         """Why the real store cannot be used. One in memory then stands in, and nothing may cite it."""
@@ -152,7 +152,8 @@ class Conversation:
             if (view := self._bound.records.view_of(record)) is not draft.view:
                 draft = Draft(draft.given, view)
             unchanged = arrival.base and view is arrival.start.view
-            history.commit(draft.shown, arrival.at, same_view_since=draft.given.seen if unchanged else None)
+            since = draft.given.seen if unchanged else None
+            history.commit(draft.shown, arrival.at, same_view_since=since, has_cut=view.start > 0)
             self._entered(arrival, draft)
             self._ledger.write(store)
         history.committed()
@@ -186,7 +187,7 @@ class Conversation:
         if format.system_key and preamble.system:
             request[format.system_key] = sendable(preamble.system)
         request = arrival.offer.applied(request, arrival.request, draft.view, self.settings)
-        self._shown, self._view = shown, draft.view
+        self._shown, self._view, self._is_unfinished = shown, draft.view, record is None
         self._last = LastRequest(draft.tokens, draft.room, preamble.text, self._shelver.finder, shown)
         self.last_sent.note(self._bound.history, draft, arrival.capacity.model)
         sent = CountedRequest(
@@ -218,12 +219,15 @@ class Conversation:
                 self._bound.marks.add(REFUSED, capacity.model, refusal)
             if outcome.stale_thinking:
                 self._bound.marks.add("stale_thinking", record.view if record else "", "")
+            self._is_unfinished |= outcome.has_failed
             self._ledger.answered(row, outcome.usage, has_failed=outcome.has_failed)
             try:
                 if not self._failure:
                     with self._bound.history.store.transaction():
                         self._bound.limits.save(outcome, capacity, record)
                         self._ledger.write(self._bound.history.store)
+                        if record and record is self._bound.records.last:
+                            self._bound.history.note_reply(response)
                     self._ledger.written()
                 self._bound.marks.save()
             except StoreError as error:  # what was learned still holds in this process
@@ -314,14 +318,37 @@ class Conversation:
             self._bound.tools.retract(id, reason)
 
     def mark(self, kind: str, name: str, text: str) -> None:
-        """One that might reach other conversations is recorded with the next request, which has the reply."""
         with self._lock:
             self._connect()
-            (self._bound.marks.add if self.may_be_shared else self._bound.marks.keep)(kind, name, text)
+            self._bound.marks.keep(kind, name, text)
 
     @property
     def has_unsaved_marks(self) -> bool:
         return self._is_bound and self._bound.marks.are_unsaved
+
+    @property
+    def identity(self) -> Identity | None:
+        """None until the store has this conversation."""
+        return self._bound.history.identity if self._is_bound and self._bound.history.identity.is_known else None
+
+    def identify(self, request: Request) -> str:
+        """The id of the conversation that this request belongs to. Nothing is written."""
+        settings = self.settings
+        with self._lock:
+            self._connect(create=False)
+            if self._failure:
+                raise StoreError(self._failure)
+            self._preamble = read_preamble(request, settings.format, self._bound.tools.offered, settings.count, None)
+            history, offset = self._bound.history, len(self._preamble.leading)
+            history.extend(settings.format.history(request)[offset:], (), offset, system=self._preamble.text)
+            return history.conversation
+
+    def awaits(self, request: Request) -> bool:
+        """Whether the last turn here was not recorded, or was rejected, under this request's system text."""
+        with self._lock:
+            last, settings = self._preamble, self.settings
+            now = read_preamble(request, settings.format, self._bound.tools.offered, settings.count, last)
+            return self._is_unfinished and last is not None and now.text == last.text
 
     def continues(self, history: list[Any]) -> bool:
         """Whether this history extends the last one assembled here."""

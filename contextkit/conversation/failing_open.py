@@ -95,7 +95,7 @@ class FailingOpen(Conversation):
             if self._failure:
                 raise StoreError(self._failure)
             stored = self._bound.history.store.load_prefix("", "retracted:")
-            return {key.removeprefix("retracted:") for key in stored} | self._bound.marks.retracted
+            return {key.removeprefix("retracted:") for key in stored} | self._bound.marks.retractions.keys()
 
     def _observe(self, *arguments: Any) -> bool:
         with tolerating(self, "Nothing was learned from this response."):

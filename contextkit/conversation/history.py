@@ -6,16 +6,20 @@ it really stands for. So a request is resolved by finding its deepest alias and 
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from contextkit.conversation import skeletons
 from contextkit.conversation.branch import Branch, Chain, link, shared_length
 from contextkit.conversation.caller import CallerHistory
+from contextkit.conversation.identity import UNCLEAR, Identity, Trail, recognise, replies, reply_key
 from contextkit.conversation.settings import Settings
+from contextkit.history.events import Event
 from contextkit.history.messages import Block, Json, Media, Message
 from contextkit.history.records import Mark
 from contextkit.store import Store
+from contextkit.wire.formats import reply_in
 from contextkit.wire.preamble import leading_of
 from contextkit.wire.values import plain, unmarked
 
@@ -27,9 +31,10 @@ class History:
         name, format, count = settings.conversation, settings.format, settings.count
         self.store, self.name, self.format, self.count = store, name, format, count
         self.redact = settings.redact
-        self._root = link(store.namespace, format.name, json.dumps(name))
+        self._root = root_of(store.namespace, format.name, name)
+        self.identity = Identity.new() if name is None else Identity(self._root, self._root, is_known=True)
         self.caller = CallerHistory(self._root, format, count, settings.redact)
-        self.branch = Branch(self._root, format, count, settings.policy.hosts)
+        self.branch = Branch(self.identity.root, format, count, settings.policy.hosts)
         self.system_messages = 0
         """How many open the caller's history. They are no part of the branch."""
         self.trims = 0
@@ -38,26 +43,67 @@ class History:
         """The last head, if this request changed only that message and went on, as hosts do to drop a reminder."""
         self._echo = Chain(self._root)
         self._resolved = (0, 0)  # how many of the caller's messages make how many of the branch's
-        self._saved = (self._root, 0)
+        self._saved = (self.identity.root, 0)
         self._trimmed: list[str] = []
         self._inherited: list[Mark] = []
+        self._system = self._looked_up = ""
+        self._trail: Trail | None = None
+        self._warnings: list[Event] = []
 
     @property
     def conversation(self) -> str:
-        """Without a name, a conversation is known by its first message."""
-        return self.branch.chain.keys[1] if self.name is None and len(self.branch) else self._root
+        return self.identity.id
 
-    def extend(self, natives: list[Any], hidden: Sequence[Json] = (), offset: int = 0) -> None:
+    def take_over(self, other: "History") -> None:
+        if other.identity.is_known or not self.identity.is_known:
+            self._become(replace(other.identity, anchor=None))  # this store may not have it
+
+    def extend(
+        self,
+        natives: list[Any],
+        hidden: Sequence[Json] = (),
+        offset: int = 0,
+        *,
+        system: str = "",
+        own_pins: Sequence[Mark] = (),
+    ) -> None:
+        """The system text, and the pins that wait for a first request, help to tell unnamed conversations apart."""
+        self._system, self.system_messages = system, offset
+        same = self.caller.update(natives, offset)
+        self.branch.refresh(self.caller.remarked)
+        if not self.identity.is_known:
+            self._look_up(own_pins)
+        trims = self.trims
+        self._follow(same, hidden)
+        first = self.branch.messages[0].digest if len(self.branch) else ""
+        if self.name is None and self.identity.first not in ("", first) and trims == self.trims:
+            self._become(Identity.new())  # the host has gone on to another conversation
+            self._look_up(own_pins)
+            self._follow(0, hidden)
+        self.identity.first = self.branch.messages[0].digest if len(self.branch) else ""
+
+    def _look_up(self, own_pins: Sequence[Mark]) -> None:
+        if self._looked_up != (request := link(self.caller.chain.keys[-1], self._system, self.identity.id)):
+            found = recognise(self.store, self.caller, link(self._system), own_pins)
+            if found.identity:
+                self._become(found.identity)
+            self._inherited, self._warnings = list(found.marks), [UNCLEAR] * found.is_unclear
+            self._looked_up = request
+
+    def _become(self, identity: Identity) -> None:
+        if identity.root != self.identity.root:
+            self.branch.start_over(identity.root)
+            self._resolved, self._saved, self._trail = (0, 0), (identity.root, 0), None
+        self.identity = replace(identity)
+
+    def _follow(self, same: int, hidden: Sequence[Json]) -> None:
         head, length, conversation = self.branch.head, len(self.branch), self.conversation
         parent, last = self.branch.chain.keys[max(length - 1, 0)], self.branch.messages[-1:]
-        same = self.caller.update(natives, offset)
-        self.system_messages = offset
-        self.branch.refresh(self.caller.remarked)
         position, depth = self._resolved if self._resolved[0] <= same else (0, 0)
         self._resolved = (0, 0)  # should the store fail below, the next turn starts over
         position, depth = self._skip_to_deepest_alias(position, depth)
         depth = self.branch.follow(depth, self.caller.messages[position:])
-        self._resolved = len(natives), depth
+        self._resolved = len(self.caller.messages), depth
         self.branch.rewind(self.branch.follow(depth, self._read(hidden)))
         self.amended = None
         if length and self.branch.holds(head, length):
@@ -66,21 +112,26 @@ class History:
             self.amended = head if _alike(last[0], self.branch.messages[length - 1]) else None
         if self.amended:
             self._inherited = [mark for mark in self.store.log.marks(conversation) if mark.node == head]
-        else:
+        elif self.identity.is_known:
             self._notice_trimming(conversation)
 
-    def commit(self, shown: Sequence[Message], at: float, *, same_view_since: int | None) -> None:
+    def commit(self, shown: Sequence[Message], at: float, *, same_view_since: int | None, has_cut: bool) -> None:
         """Within the caller's transaction. Call `committed` once that has succeeded."""
         self._save_messages()
         added = self.branch.messages[same_view_since:] if same_view_since is not None else None
+        echo = ""
         # A list that only adds the history's own messages to the last one is resolved by that one's alias.
         if added is None or shown[len(shown) - len(added) :] != added:
             leading = leading_of(message.native for message in shown)
             self._echo.update([message.digest for message in shown[len(leading) :]])
-            self._add_alias(self._echo.keys[-1])
+            self._add_alias(echo := self._echo.keys[-1])
         for order, digest in enumerate(self._trimmed):
             self.store.save(self.conversation, f"trimmed:{digest}", json.dumps([at, order]))
-        self.store.log.touch(self.conversation, self.name, self.format.name, self.branch.head, at)
+        latest = self.caller.chain.keys[-1] if self.name is None else ""
+        self.store.log.touch(self.conversation, self.name, self.format.name, self.branch.head, at, latest)
+        if self.name is None:
+            self._trail = Trail.of(self.identity, self.caller, link(self._system), echo, has_cut=has_cut)
+            self._trail.write(self.store, self.identity)
 
     def redact_stored(self) -> None:
         """What is stored may be older than a pattern of a new policy. Within the caller's transaction."""
@@ -97,6 +148,21 @@ class History:
 
     def committed(self) -> None:
         self._saved, self._trimmed = (self.branch.head, len(self.branch)), []
+        self.identity = self._trail.identity if self._trail else self.identity
+
+    def note_reply(self, response: object) -> None:
+        """Conversations that are still alike may differ in what they were answered."""
+        if (trail := self._unanswered()) and (reply := self._read(reply_in(response))):
+            trail.write_passing(self.store, reply)
+
+    def _unanswered(self) -> Trail | None:
+        """The present request's, if a reply would change its handles."""
+        trail = self._trail
+        return trail if trail and trail.lists and trail.latest == self.caller.chain.keys[-1] else None
+
+    def take_warnings(self) -> list[Event]:
+        warnings, self._warnings = self._warnings, []
+        return warnings
 
     @property
     def has_unsaved_trim(self) -> bool:
@@ -109,21 +175,24 @@ class History:
 
     def remember_reply(self, visible: Sequence[Json], actual: Sequence[Json]) -> None:
         """Where the caller's list goes on with `visible`, the history goes on with `actual`."""
-        key = _reply_key(self.caller.chain.keys[-1], self._read(visible))
+        key = reply_key(self.caller.chain.keys[-1], reply := self._read(visible))
         self.branch.rewind(self.branch.follow(self._resolved[1], self._read(actual)))
         with self.store.transaction():
             self._save_messages()
             self._add_alias(key)
-        self.committed()
+            if trail := self._unanswered():
+                trail.write_passing(self.store, reply)
+        self._saved = self.branch.head, len(self.branch)
 
     def _read(self, natives: Sequence[Json]) -> list[Message]:
         return [self.caller.read(unmarked(plain(native))) for native in natives]
 
     def _skip_to_deepest_alias(self, position: int, depth: int) -> tuple[int, int]:
         messages, keys = self.caller.messages, self.caller.chain.keys
-        ends = {_reply_key(keys[start], messages[start:stop]): stop for start, stop in _replies(messages, position)}
+        ends = {reply_key(keys[start], messages[start:stop]): stop for start, stop in replies(messages, position)}
         ends |= {keys[stop]: stop for stop in range(position + 1, len(keys))}
-        aliases = self.store.log.aliases(ends)
+        ends = {self._alias_key(key): stop for key, stop in ends.items()}
+        aliases = self.store.log.aliases(ends) if self.identity.is_known else {}
         deepest = max(aliases, key=ends.__getitem__, default=None)
         return (position, depth) if deepest is None else (ends[deepest], self._move_to(aliases[deepest]))
 
@@ -142,8 +211,7 @@ class History:
         digests = [each.message for each in nodes[depth:]]
         found = [at_hand[digest].pop() if at_hand.get(digest) else None for digest in digests]
         missing = {digest for digest, message in zip(digests, found, strict=True) if message is None}
-        conversation = nodes[0].id if self.name is None else self._root
-        loaded = skeletons.load(self.store, conversation, missing, self.format, self.count, self.redact)
+        loaded = skeletons.load(self.store, self.conversation, missing, self.format, self.count, self.redact)
         return self.branch.follow(depth, (each or loaded[digest] for digest, each in zip(digests, found, strict=True)))
 
     def _notice_trimming(self, conversation: str) -> None:
@@ -181,8 +249,18 @@ class History:
             self.store.bury(original.digest, f"it held a secret and was redacted. The rest of it is {item.id}.")
 
     def _add_alias(self, key: str) -> None:
-        if key != self.branch.head:
-            self.store.log.add_aliases(self.conversation, {key: self.branch.head})
+        is_plain = key == self.caller.chain.keys[-1] and self._resolved[1] == len(self.branch)
+        if key != self.branch.head and not is_plain:
+            self.store.log.add_aliases(self.conversation, {self._alias_key(key): self.branch.head})
+
+    def _alias_key(self, key: str) -> str:
+        """Unnamed conversations may have the same lists."""
+        return key if self.identity.root == self._root else link(self.identity.root, key)
+
+
+def root_of(scope: str, format: str, name: str | None) -> str:
+    """For a named conversation, this is its id."""
+    return link(scope, format, json.dumps(name))
 
 
 def _alike(old: Message, new: Message) -> bool:
@@ -190,19 +268,3 @@ def _alike(old: Message, new: Message) -> bool:
     shorter, longer = sorted(("\n".join(block.text for block in each.blocks) for each in (old, new)), key=len)
     same_calls = [result.call_id for result in old.results] == [result.call_id for result in new.results]
     return same_calls and old.native.get("role") == new.native.get("role") != "assistant" and shorter in longer
-
-
-def _replies(messages: Sequence[Message], position: int) -> Iterator[tuple[int, int]]:
-    start = None
-    for at in range(position, len(messages) + 1):
-        if at < len(messages) and messages[at].role == "assistant":
-            start = at if start is None else start
-        elif start is not None:
-            yield start, at
-            start = None
-
-
-def _reply_key(prefix: str, reply: Sequence[Message]) -> str:
-    """Loops rebuild a reply in many ways, but they keep its words and its call ids."""
-    words = "".join("".join(message.text for message in reply).split())
-    return link(prefix, "reply", words, *(call.id for message in reply for call in message.calls))

@@ -1,6 +1,11 @@
-"""Records steering against the branch, and reads it back."""
+"""Records steering, and reads it back.
+
+A mark holds for the branch on which it was made. But no edit or rewind makes a retracted text true again, and a worker
+may pin to a named conversation without knowing where that stands. These two hold on every branch.
+"""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -16,7 +21,9 @@ _UNNAMED = re.compile(r"[0-9a-f]{64}")
 
 
 class Marks:
-    def __init__(self, history: History, *, offline: bool) -> None:
+    def __init__(self, history: History, clock: Callable[[], float], *, offline: bool) -> None:
+        self._clock = clock
+        self._everywhere = ("retract",) if history.name is None else ("retract", "pin")
         self._history, self._offline = history, offline
         self._redact = history.redact and lru_cache(maxsize=1024)(history.redact)
         self._recorded: list[Mark] = []
@@ -40,8 +47,13 @@ class Marks:
         return bool(self._waiting)
 
     @property
-    def retracted(self) -> set[str]:
-        return {mark.name for mark in (*self._recorded, *self._waiting) if mark.kind == "retract"}
+    def waiting_pins(self) -> list[Mark]:
+        return [mark for mark in self._waiting if mark.kind == "pin"]
+
+    @property
+    def retractions(self) -> dict[str, str]:
+        """The reason for each, by id."""
+        return {mark.name: mark.text for mark in (*self._recorded, *self._waiting) if mark.kind == "retract"}
 
     def keep(self, kind: str, name: str, text: str) -> None:
         self.add(kind, name, text)
@@ -57,26 +69,40 @@ class Marks:
 
     def write(self) -> None:
         """Within the caller's transaction, if there is one. Call `written` once that has succeeded."""
-        if self._waiting and len(self._history.branch) and (new := self._unsaved(self._stored())):
-            with self._history.store.transaction(durable=True):
+        history = self._history
+        if any(map(self._has_place, self._waiting)) and (
+            new := list(filter(self._has_place, self._unsaved(self._stored())))
+        ):
+            with history.store.transaction(durable=True):
+                if history.name is not None:  # so that clean-up and erasure find it
+                    history.store.log.announce(history.conversation, history.name, history.format.name, self._clock())
                 for mark in new:
-                    self._history.store.log.add_mark(self._history.conversation, mark)
+                    history.store.log.add_mark(history.conversation, mark)
 
     def written(self) -> None:
-        if self._waiting and len(self._history.branch):
-            self._recorded = [*self._recorded, *self._unsaved(self._on_branch())]
-            self._waiting = []
+        if self._waiting:
+            self._recorded = [*self._recorded, *filter(self._has_place, self._unsaved(self._on_branch()))]
+            self._waiting = [mark for mark in self._waiting if not self._has_place(mark)]
+
+    def _has_place(self, mark: Mark) -> bool:
+        """Any other waits for the first request."""
+        return len(self._history.branch) > 0 or (self._history.name is not None and mark.kind in self._everywhere)
 
     def steering(self) -> Steering:
         """What holds now. The branch hides what was retracted from here on."""
         inherited = self._history.take_inherited_marks()
-        self._waiting[:0] = [mark for mark in inherited if mark.kind in LASTING or _unplaced(mark) in self._unread]
+        self._waiting[:0] = filter(self._moves_along, inherited)
         self._unread = []
         stored = self._stored()
         marks = {**stored, **dict(enumerate(self._unsaved(stored), len(self._recorded)))}
         retracted = frozenset(mark.name for mark in marks.values() if mark.kind == "retract")
         self._history.branch.retract(retracted)
         return Steering(marks, _pins(marks), retracted)
+
+    def _moves_along(self, mark: Mark) -> bool:
+        if not mark.node:  # handed to a new conversation
+            return True
+        return mark.kind not in self._everywhere and (mark.kind in LASTING or _unplaced(mark) in self._unread)
 
     def _stored(self) -> dict[int, Mark]:
         if not self._offline:
@@ -91,9 +117,8 @@ class Marks:
         return replace(mark, name=self._redact(mark.name) if is_named else mark.name, text=self._redact(mark.text))
 
     def _on_branch(self) -> dict[int, Mark]:
-        """A retraction holds for the whole conversation: no edit or rewind makes the text true again."""
         marks, branch = enumerate(self._recorded), self._history.branch
-        return {at: mark for at, mark in marks if mark.kind == "retract" or branch.holds(mark.node, mark.depth)}
+        return {at: mark for at, mark in marks if mark.kind in self._everywhere or branch.holds(mark.node, mark.depth)}
 
     def _unsaved(self, stored: dict[int, Mark]) -> list[Mark]:
         """A host that pins the same text after every restart has still pinned it once."""

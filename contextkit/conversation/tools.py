@@ -90,22 +90,27 @@ class Toolbox:
             return Reply(self._retract(parsed))
         return Reply(self.memory.call(name, parsed, instructions=last.system_text))
 
-    def read(self, id: str) -> Artifact:
+    def _intact(self, id: str) -> Artifact:
         """The stored item, mended from the history in hand if its copy is damaged."""
         store, branch = self.history.store, self.history.branch
         try:
-            artifact = store.read(id)
+            return store.read(id)
         except CorruptError as error:
             items = (item for message in branch.messages for item in message.items)
             original = next((item for item in items if item.digest == error.digest), None)
             if original is None:
                 raise
             store.repair(original)
-            artifact = store.read(id)
+            return store.read(id)
+
+    def read(self, id: str) -> Artifact:
+        store, branch, artifact = self.history.store, self.history.branch, self._intact(id)
         short = artifact.digest[:ID_DIGITS]
-        reason = store.load("", f"retracted:{short}")
+        reason = self.marks.retractions.get(short)
         # Another conversation may have met the same text, and not have retracted it.
-        if reason is not None and (short in branch.retracted or not self._holds(artifact.digest)):
+        if reason is None and not self._holds(artifact.digest):
+            reason = store.load("", f"retracted:{short}")
+        if reason is not None:
             raise GoneError(f"{short} was retracted: {reason or 'it is unreliable'}.")
         cited = [id for id in branch.retracted if isinstance(artifact.content, str) and id in artifact.content]
         if cited and not self._holds(artifact.digest):  # old summary entries, kept behind an id
@@ -113,9 +118,12 @@ class Toolbox:
         return artifact
 
     def retract(self, id: str, reason: str) -> None:
+        self.marks.steering()
         try:
-            short = self.read(id).digest[:ID_DIGITS]
+            short = self._intact(id).digest[:ID_DIGITS]
         except GoneError:
+            return
+        if short in self.history.branch.retracted:
             return
         reason = self.settings.redacted(reason)
         self.marks.add("retract", short, reason)

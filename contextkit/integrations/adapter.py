@@ -104,7 +104,7 @@ class Adapter:
                 raise InputError(
                     f"The agent has a tool named {tool.name!r}, and so has contextkit. Rename the agent's."
                 )
-        lease = self._pool.lease(call.scope, call.request[self._format.history_key], self._opened)
+        lease = self._pool.lease(call.scope, call.request[self._format.history_key], self._opened, call.request)
         if isinstance(summarizer := lease.conversation.settings.summarizer, _AgentModel):
             summarizer.ask = call.summarizer
         return lease

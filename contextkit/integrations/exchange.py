@@ -74,7 +74,8 @@ class Exchange:
     ) -> httpx2.Response:
         """The response for the loop. If it is a stream, the exchange goes on as that is read."""
         self._on_reply = on_reply
-        self._lease = await self._link.work(self._pool.lease, scope, self._api.history(self._request), create)
+        history = self._api.history(self._request)
+        self._lease = await self._link.work(self._pool.lease, scope, history, create, self._request)
         self._leased = True
         try:
             response = await self._ask()

@@ -6,7 +6,7 @@ the history again, and brings along what the host has told it since.
 
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -76,16 +76,24 @@ class Pool:
         """The models whose server has refused `stream_options`."""
         self._lock = threading.RLock()  # the garbage collector may release the lease of an abandoned stream
 
-    def lease(self, scope: Scope, history: list[Json], create: Callable[[Scope], Conversation]) -> Lease:
+    def lease(
+        self, scope: Scope, history: list[Json], create: Callable[[Scope], Conversation], request: Json | None = None
+    ) -> Lease:
+        """`request` is the one that holds the history, if it is about to be assembled."""
         mark = mark_of(scope.format, history)
         with self._lock:
             leases = [lease for lease in reversed(self._idle) if lease.scope == scope]
-        # Conversations that begin alike differ in what they were answered.
         leases.sort(key=lambda lease: (lease.reply == mark, lease.length), reverse=True)
-        suitable = chain((lease for lease in leases if _is_next(lease, history)), leases if scope.conversation else ())
-        lease = next(filter(self._claim, suitable), None) or Lease(scope, create(scope))
+        following = (lease for lease in leases if _is_next(lease, history))
+        suitable: Iterable[Lease] = chain(following, leases)
+        fresh = None
+        if scope.conversation is None:
+            suitable = alike = list(following)
+            if request and _is_in_doubt(alike):
+                fresh = create(scope)
+                suitable = _its_own(alike, fresh, request, mark)
+        lease = next(filter(self._claim, suitable), None) or Lease(scope, fresh or create(scope))
         lease.length, lease.reply = len(history), None
-        lease.conversation.may_be_shared = scope.conversation is None and mark == NO_REPLY
         return lease
 
     def _claim(self, lease: Lease) -> bool:
@@ -105,6 +113,28 @@ class Pool:
             if message not in self._warned:
                 self._warned.add(message)
                 logger.warning(message)
+
+
+def _is_in_doubt(alike: list[Lease]) -> bool:
+    """A young conversation may have a twin, here or on another worker, that only the store knows from it."""
+    identities = [lease.conversation.identity for lease in alike]
+    return len({each and each.id for each in identities}) > 1 or any(
+        each and not each.is_settled for each in identities
+    )
+
+
+def _its_own(alike: list[Lease], fresh: Conversation, request: Json, mark: Mark) -> list[Lease]:
+    try:
+        id = fresh.identify(request)
+    except Exception:  # assembling the request meets the same fault, and deals with it
+        id = None
+    answered_so = [lease for lease in alike if lease.reply in (mark, None)]
+    stored = [lease for lease in alike if (identity := lease.conversation.identity) and identity.id == id]
+    if stored or fresh.identity:
+        return stored
+    # The store has no word of a turn that it could not record, nor of an attempt that must be made again.
+    unknown = [lease for lease in answered_so if id is None or lease.conversation.awaits(request)]
+    return unknown if len(unknown) == 1 else []
 
 
 def _is_next(lease: Lease, history: list[Json]) -> bool:

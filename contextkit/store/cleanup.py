@@ -31,6 +31,7 @@ _ROW_BYTES = {
     "marks": "150 + length(text)",
     "entries": "150 + length(value)",
     "chunks": "150 + length(vector) + 3 * terms",
+    "handles": "200",
     "conversations": "200",
 }
 _ARTIFACT_BYTES = "200 + coalesce(length(content), 0) + CASE WHEN file IS NULL THEN 0 ELSE size END"

@@ -22,7 +22,8 @@ _TABLES = (
     ("entries", "namespace, conversation, key", "namespace, conversation, key, value"),
     ("answers", "serial", f"namespace, conversation, {ANSWER_COLUMNS}"),
     ("ledger", "namespace, conversation, id", LEDGER_COLUMNS),
-    ("conversations", "namespace, conversation", "namespace, conversation, name, format, head, started, at"),
+    ("conversations", "namespace, conversation", "namespace, conversation, name, format, head, started, at, latest"),
+    ("handles", "namespace, key, conversation", "namespace, key, conversation, turn, opening"),
 )
 _CITATION = "namespace, conversation, digest"
 

@@ -10,6 +10,9 @@ ANSWER_COLUMNS = "node, setup, view, at, tokens, events, reported, system_messag
 
 _ABOUT = "conversation, name, format, head, started, at"
 _CONVERSATIONS = f"SELECT {_ABOUT} FROM conversations WHERE namespace = ?"
+_NEW_CONVERSATION = (
+    "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (namespace, conversation) DO UPDATE SET"
+)
 _ANSWERS = f"SELECT {ANSWER_COLUMNS} FROM answers WHERE namespace = ?"
 
 
@@ -30,12 +33,18 @@ class LogTables:
         self._database = database
         self._scope = scope
 
-    def touch(self, conversation: str, name: str | None, format: str, head: str, at: float) -> None:
+    def touch(self, conversation: str, name: str | None, format: str, head: str, at: float, latest: str = "") -> None:
+        """`latest` is the key of the caller's own list, by which `handles` knows the turn."""
         self._database.run(
-            "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (namespace, conversation)"
-            " DO UPDATE SET format = excluded.format, head = excluded.head, at = excluded.at",
-            *(self._scope, conversation, None if name is None else pack(name), format, head, at, at),
+            f"{_NEW_CONVERSATION} format = excluded.format, head = excluded.head, at = excluded.at,"
+            " latest = excluded.latest",
+            *(self._scope, conversation, None if name is None else pack(name), format, head, at, at, latest),
         )
+
+    def announce(self, conversation: str, name: str, format: str, at: float) -> None:
+        """Note that a named conversation is in use, although it may have had no turn yet."""
+        row = self._scope, conversation, pack(name), format, conversation, at, at, ""
+        self._database.run(f"{_NEW_CONVERSATION} at = excluded.at", *row)
 
     def conversation(self, id: str) -> ConversationRow | None:
         rows = self._database.rows(f"{_CONVERSATIONS} AND conversation = ?", self._scope, id)

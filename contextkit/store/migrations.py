@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from contextkit.errors import StoreError
 from contextkit.store.database import Database, Dialect
+from contextkit.store.handles import HANDLE_TABLES
 from contextkit.store.ledger import LEDGER_TABLE
 from contextkit.store.search_schema import create_search_tables
 
@@ -69,10 +70,16 @@ def _add_ledger(database: Database) -> None:
     database.run(LEDGER_TABLE.format_map(_TYPES[database.dialect]))
 
 
+def _add_handles(database: Database) -> None:
+    for statement in HANDLE_TABLES.format_map(_TYPES[database.dialect]).split(";"):
+        database.run(statement)
+
+
 def _second_format(database: Database) -> None:
     """Views may now cite segments and values be compressed. Older ones are read as they are."""
     create_search_tables(database)
     _add_ledger(database)
+    _add_handles(database)
 
 
 MIGRATIONS: tuple[Callable[[Database], None], ...] = (_first_tables, _second_format)

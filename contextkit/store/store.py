@@ -18,6 +18,7 @@ from contextkit.errors import GoneError, StoreError, UnknownIdError
 from contextkit.history.messages import Block, Media, digest_of
 from contextkit.store.database import Database, Row, compressed, expanded, pack, unpack
 from contextkit.store.files import Blobs
+from contextkit.store.handles import HandleTable
 from contextkit.store.log import LogTables
 
 INLINE_BYTES = 32 * 1024
@@ -69,6 +70,7 @@ class Store:
         self.namespace = scope
         """As `scope_of` spells it."""
         self.log = LogTables(database, scope)
+        self.handles = HandleTable(database, scope)
 
     @contextmanager
     def transaction(self, durable: bool = False) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """The formats by name, and their APIs by route."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -8,6 +9,7 @@ from contextkit.errors import InputError
 from contextkit.history.messages import Json
 from contextkit.wire.api import Api
 from contextkit.wire.base import Format
+from contextkit.wire.values import plain
 
 REGISTERED = ("anthropic", "chat", "responses")
 """Each is a package beside this module, with a `FORMAT` and an `API`."""
@@ -30,6 +32,14 @@ def api_at(method: str, path: str) -> Api | None:
 
 def api_of(reply: Json) -> Api | None:
     return next((api for api in APIS.values() if api.is_reply(reply)), None)
+
+
+def reply_in(response: object) -> list[Json]:
+    """The messages of a response, given as an SDK object or as JSON. None if it is an error, or only usage."""
+    with suppress(InputError, LookupError, TypeError, AttributeError):
+        reply = plain(response)
+        return api.messages(reply) if (api := api_of(reply)) else []
+    return []
 
 
 def endpoint_of(client: Any, conversation_format: str) -> tuple[Api, Callable[..., Any]] | None:

@@ -72,3 +72,24 @@ def test_a_summary_is_not_streamed_to_the_user():
     assert any(not seen.tools for seen in provider.requests)
     assert "All read." in "".join(chunks)
     assert "not a summary" not in "".join(chunks)
+
+
+def test_a_pin_made_after_a_sub_agent_ran_reaches_the_main_agent():
+    from langchain.agents import create_agent
+    from langchain_core.tools import tool
+
+    def model(seen):
+        return Say(calls=[("delegate", {})]) if "delegate" in seen.tools and not seen.results else "Done."
+
+    with Provider(model, window=WINDOW) as provider:
+        host = LangChain(provider, "chat", window=WINDOW)
+
+        @tool
+        def delegate() -> str:
+            """Ask the sub-agent."""
+            create_agent(host.model(), [], middleware=[host.adapter]).invoke({"messages": ["Look it up."]})
+            host.adapter.context("one").pin("The order is 4711.")
+            return "Found."
+
+        create_agent(host.model(), [delegate], middleware=[host.adapter]).invoke({"messages": ["Help."]}, THREAD)
+    assert ["The order is 4711." in seen.text for seen in provider.requests] == [False, False, True]

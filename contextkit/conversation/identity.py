@@ -1,0 +1,285 @@
+"""Which conversation a history without a name belongs to.
+
+A conversation is a line of turns, and never a prefix: many open alike. Each gets an id of its own at its first turn,
+and from then on is stored exactly as a named one is, so that two share no pin, view or row. A process that has served
+it knows the id. Any other must recognise the history, by the handles that each turn leaves in the store.
+
+While a conversation is young, its history may well be another's too. Its handles then name the latest turn exactly:
+the history, the system text and, once it is observed, the reply. After the model has called a tool or said much, one
+lasting handle, the anchor, does instead, and turns write no more.
+
+Wherever a history could be that of two conversations, it gets only the steering that both have.
+"""
+
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+from contextkit.conversation.branch import KEY_DIGITS, Chain, link
+from contextkit.conversation.caller import CallerHistory
+from contextkit.history.events import Event
+from contextkit.history.messages import Message
+from contextkit.history.records import Mark
+from contextkit.store import Store
+from contextkit.store.handles import Found
+
+GREETING_CHARS = 80
+TELLING_CHARS = 400
+RANDOM_ID_CHARS = 20
+SETTLING_MESSAGES = 8
+MOST_RIVALS = 8
+
+UNCLEAR = Event(
+    "warning",
+    "conversation_unclear",
+    detail="This history may belong to a conversation that has pins or retractions, or only open like it, so they "
+    "were not applied. Name your conversations with conversation= to keep them.",
+)
+
+
+class Fit(IntEnum):
+    """How a history stands to a conversation's latest turn, from the weakest claim to the strongest."""
+
+    FORK = 0
+    LATER = 1
+    NEXT_BY_REPLY = 2
+    NEXT_BY_SYSTEM = 3
+    NEXT = 4
+    EQUAL = 5
+
+
+@dataclass(frozen=True)
+class Claim:
+    found: Found
+    fit: Fit
+    depth: int
+    """How many of the history's messages that turn was given."""
+    is_anchored: bool
+    has_system: bool
+    """That conversation had this system text."""
+
+
+@dataclass
+class Identity:
+    id: str
+    root: str
+    """Of its chain of messages. It is the id, except in a conversation of format 1."""
+    is_known: bool = False
+    """The store has it. Until then each request is looked up afresh."""
+    opening: int = 0
+    """How many of the caller's messages it was given, rather than seen to grow."""
+    first: str = ""
+    """The digest of its first message."""
+    anchor: tuple[str, int] | None = None
+    """Its key, and how many messages that stands for."""
+    is_settled: bool = False
+    """No other conversation can be expected to have come the same way."""
+
+    @staticmethod
+    def new() -> "Identity":
+        id = secrets.token_hex(KEY_DIGITS // 2)
+        return Identity(id, id)
+
+
+@dataclass(frozen=True)
+class Recognised:
+    identity: Identity | None = None
+    marks: Sequence[Mark] = ()
+    """For a new conversation to start with."""
+    is_unclear: bool = False
+
+
+@dataclass(frozen=True)
+class Trail:
+    """The handles that one turn leaves."""
+
+    identity: Identity
+    """As it is once the turn is stored."""
+    latest: str
+    system: str
+    lists: tuple[str, ...]
+    """The keys of the lists that the next request may extend, where the anchor will not find it."""
+    can_repeat: bool
+    is_opening: bool
+
+    @staticmethod
+    def of(identity: Identity, caller: CallerHistory, system: str, echo: str, *, has_cut: bool) -> "Trail":
+        """`echo` is the key of the assembled list, if that is new. No opening is so long that it must be cut."""
+        keys, length, anchor = caller.chain.keys, len(caller.messages), identity.anchor
+        opening = min(identity.opening, length) if identity.is_known else length
+        if anchor and (anchor[1] > length or keys[anchor[1]] != anchor[0]):
+            anchor, opening = None, length
+        opening = 0 if has_cut and not identity.is_known else opening
+        if not anchor and (depth := _telling_depth(caller.messages, opening)):
+            anchor = keys[depth], depth
+        lists = {echo} - {"", keys[-1]} | (set() if anchor else {keys[-1]})
+        is_settled = anchor is not None and (
+            length - anchor[1] >= SETTLING_MESSAGES or _cannot_be_chance(caller.messages, opening)
+        )
+        after = replace(identity, is_known=True, opening=opening, anchor=anchor, is_settled=is_settled)
+        can_repeat = bool(lists) and any(message.role == "assistant" for message in caller.messages)
+        return Trail(after, keys[-1], system, tuple(lists), can_repeat, opening == length)
+
+    def write(self, store: Store, before: Identity) -> None:
+        if (anchor := self.identity.anchor) and anchor != before.anchor:
+            store.handles.add(self.identity.id, [anchor[0], link(anchor[0], self.system)], self.identity.opening)
+        if self.lists or (before.is_known and not before.anchor):
+            self.write_passing(store)
+
+    def write_passing(self, store: Store, reply: Sequence[Message] = ()) -> None:
+        """An opening that has been answered, and comes again, is another conversation's."""
+        systems = [self.system, *([""] if _says_more_than_a_greeting(reply) else [])]
+        keys = [_next_key(each, system, reply) for each in self.lists for system in systems]
+        if self.can_repeat and not (reply and self.is_opening):
+            keys += [_same_key(each, self.system) for each in self.lists]
+        store.handles.drop_passing(self.identity.id)
+        store.handles.add(self.identity.id, keys, self.identity.opening, self.latest)
+
+
+def recognise(store: Store, caller: CallerHistory, system: str, own_pins: Sequence[Mark]) -> Recognised:
+    """A request that holds no reply yet always opens a new conversation."""
+    spans = list(replies(caller.messages))
+    if not spans:
+        return Recognised()
+    claims = _claims(store, caller, system, spans)
+    if not claims:
+        return Recognised(_of_format_1(store, caller, spans))
+    rivals = _strongest(claims)
+    best = rivals[0]
+    opens_alike = best.fit == Fit.EQUAL and not best.is_anchored and best.depth <= best.found.opening
+    if len(rivals) == 1 and best.fit != Fit.FORK and not opens_alike:
+        return Recognised(_identity(best, caller))
+    if len(rivals) > MOST_RIVALS and not best.is_anchored:
+        return Recognised()
+    steerings = [_steering(store, claim.found.conversation) for claim in rivals[:MOST_RIVALS]]
+    if best.fit == Fit.FORK:
+        return _fork(store, caller, rivals, steerings)
+    common = [mark for mark in steerings[0] if all(mark in steering for steering in steerings)]
+    agree = all(len(steering) == len(common) for steering in steerings)
+    if opens_alike:
+        is_restart = agree and all(pin in common for pin in own_pins if pin.text)
+        return Recognised(marks=common if is_restart else ())
+    if agree and best.is_anchored:
+        return Recognised(_identity(best, caller))
+    return Recognised(marks=common, is_unclear=not agree)
+
+
+def _claims(store: Store, caller: CallerHistory, system: str, spans: list[tuple[int, int]]) -> list[Claim]:
+    keys, length = caller.chain.keys, len(caller.messages)
+    start, stop = spans[-1]
+    before_last = spans[-2][1] if spans[1:] else 0
+    reply = caller.messages[start:stop]
+    passing = {_same_key(keys[depth], system): (Fit.LATER, depth) for depth in range(1, length) if depth != start} | {
+        _next_key(keys[start], "", reply): (Fit.NEXT_BY_REPLY, start),
+        _next_key(keys[start], system, ()): (Fit.NEXT_BY_SYSTEM, start),
+        _next_key(keys[start], system, reply): (Fit.NEXT, start),
+        _same_key(keys[length], system): (Fit.EQUAL, length),
+    }
+    depths = {key: depth for depth, key in enumerate(keys)}
+    anchors = {key: keys[stop] for _, stop in spans for key in (keys[stop], link(keys[stop], system))}
+    claims = []
+    for found in store.handles.find([*passing, *anchors], keys):
+        if found.key in passing:
+            fit, depth = passing[found.key]
+            claims.append(Claim(found, fit, depth, is_anchored=False, has_system=fit != Fit.NEXT_BY_REPLY))
+            continue
+        depth = depths.get(found.latest, 0)
+        fit = Fit.EQUAL if depth == length else Fit.NEXT if depth >= before_last else Fit.LATER
+        anchor = found._replace(key=anchors[found.key])
+        claims.append(Claim(anchor, fit if depth else Fit.FORK, depth, is_anchored=True, has_system=anchor != found))
+    return claims
+
+
+def _strongest(claims: list[Claim]) -> list[Claim]:
+    """One conversation's next request may equal another's last, and then neither has the better claim."""
+    best = max((claim.depth, claim.fit) for claim in claims)
+    rivals = [claim for claim in claims if best[1] == Fit.EQUAL and claim.fit == Fit.NEXT]
+    rivals += [claim for claim in claims if (claim.depth, claim.fit) == best]
+    rivals = [claim for claim in rivals if claim.has_system] or rivals
+    return list({claim.found.conversation: claim for claim in rivals}.values())
+
+
+def _fork(store: Store, caller: CallerHistory, claims: list[Claim], steerings: list[list[Mark]]) -> Recognised:
+    """An earlier request again is a rewind. An edit stays with its conversation, if it can take nothing from there."""
+    digests = [message.digest for message in caller.messages]
+    identities = [_identity(claim, caller) for claim in claims[:MOST_RIVALS]]
+    heads = {}
+    for identity in identities:
+        (chain := Chain(identity.root)).update(digests)
+        heads[chain.keys[-1]] = identity
+    rewound = {answer.node for answer in store.log.answers(heads)}
+    if len(rewound) == 1:
+        return Recognised(heads[rewound.pop()])
+    anchor = identities[0].anchor
+    if any(steerings) or not (anchor and _cannot_be_chance(caller.messages[: anchor[1]], identities[0].opening)):
+        return Recognised(is_unclear=any(steerings))
+    return Recognised(identities[0])
+
+
+def _of_format_1(store: Store, caller: CallerHistory, spans: list[tuple[int, int]]) -> Identity | None:
+    """There, all that opened with one message were one conversation, and kept no handles."""
+    keys = caller.chain.keys
+    if (row := store.log.conversation(keys[1])) is None:
+        return None
+    hidden = (reply_key(keys[start], caller.messages[start:stop]) for start, stop in spans)
+    turns = {answer.node for answer in store.log.answers(keys[2:])}
+    return Identity(keys[1], keys[0], True) if row.head in keys or turns or store.log.aliases(hidden) else None
+
+
+def _identity(claim: Claim, caller: CallerHistory) -> Identity:
+    found, keys = claim.found, caller.chain.keys
+    root = keys[0] if found.conversation == keys[1] else found.conversation
+    anchor = (found.key, keys.index(found.key)) if claim.is_anchored else None
+    return Identity(found.conversation, root, True, min(found.opening, claim.depth or found.opening), anchor=anchor)
+
+
+def _steering(store: Store, conversation: str) -> list[Mark]:
+    latest = {(mark.kind, mark.name): mark.text for mark in store.log.marks(conversation)}
+    in_force = ((kind, name, text) for (kind, name), text in latest.items() if text or kind == "retract")
+    return [Mark("", 0, *fields) for fields in in_force if fields[0] in ("pin", "retract")]
+
+
+def _telling_depth(messages: Sequence[Message], opening: int) -> int:
+    """The end of the reply by which the model has called a tool, or said much. 0 if it has not yet."""
+    said = 0
+    for start, stop in replies(messages, opening):
+        said += sum(len(message.text) for message in messages[start:stop])
+        if said >= TELLING_CHARS or any(message.calls for message in messages[start:stop]):
+            return stop
+    return 0
+
+
+def _cannot_be_chance(messages: Sequence[Message], opening: int) -> bool:
+    """Most providers draw a call's id at random, but some count from nought."""
+    own = [message for message in messages[opening:] if message.role == "assistant"]
+    has_random_id = any(len(call.id) >= RANDOM_ID_CHARS for message in own for call in message.calls)
+    return has_random_id or sum(len(message.text) for message in own) >= TELLING_CHARS
+
+
+def _says_more_than_a_greeting(reply: Sequence[Message]) -> bool:
+    return any(message.calls or len(message.text) > GREETING_CHARS for message in reply)
+
+
+def _next_key(history: str, system: str, reply: Sequence[Message]) -> str:
+    return reply_key(link(history, "next", system), reply)
+
+
+def _same_key(history: str, system: str) -> str:
+    return link(history, "same", system)
+
+
+def replies(messages: Sequence[Message], position: int = 0) -> Iterator[tuple[int, int]]:
+    start = None
+    for at in range(position, len(messages) + 1):
+        if at < len(messages) and messages[at].role == "assistant":
+            start = at if start is None else start
+        elif start is not None:
+            yield start, at
+            start = None
+
+
+def reply_key(prefix: str, reply: Sequence[Message]) -> str:
+    """Loops rebuild a reply in many ways, but they keep its words and its call ids."""
+    words = "".join("".join(message.text for message in reply).split())
+    return link(prefix, "reply", words, *(call.id for message in reply for call in message.calls))

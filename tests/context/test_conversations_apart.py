@@ -1,0 +1,228 @@
+"""Conversations that open alike share no steering, and a named one is steered from anywhere."""
+
+import json
+import os
+import random
+import re
+import sqlite3
+from contextlib import closing
+
+import httpx2
+import openai
+import pytest
+
+import contextkit
+from contextkit import Context
+from contextkit.conversation.identity import Identity
+from tests.context.guarantees import id_of
+
+SEEDS = range(int(os.environ.get("CONTEXTKIT_EXAMPLES", 4)))
+PRICES = "The price list says that a blue kettle costs 41 pounds."
+CALL = {"id": "call_0", "type": "function", "function": {"name": "prices", "arguments": "{}"}}
+
+
+def user(text):
+    return {"role": "user", "content": text}
+
+
+def model(text):
+    return {"role": "assistant", "content": text}
+
+
+SHARED = [
+    *(user("Hi"), model("Hello."), user("What do kettles cost?")),
+    *(
+        {"role": "assistant", "content": None, "tool_calls": [CALL]},
+        {"role": "tool", "tool_call_id": "call_0", "content": PRICES},
+    ),
+    *(model("41 pounds."), user("Thanks.")),
+]
+
+
+def request(history, system="Help."):
+    return {"model": "gpt-5", "messages": [{"role": "system", "content": system}, *history]}
+
+
+def completion(message):
+    choice = {"index": 0, "message": message, "finish_reason": "stop"}
+    return {"id": "r", "object": "chat.completion", "created": 0, "model": "gpt-5", "choices": [choice]}
+
+
+def pins_in(sent):
+    return set(re.findall(r"<pinned>\\n(.*?)\\n", json.dumps(sent)))
+
+
+class Workers:
+    """Wrapped clients on one store. Their model gives the reply that the caller has chosen."""
+
+    def __init__(self, root):
+        http = httpx2.Client(transport=httpx2.MockTransport(self._answer))
+        client = openai.OpenAI(api_key="none", http_client=http)
+        self.clients = [contextkit.wrap(client, root=root, window=8000) for _ in range(2)]
+
+    def _answer(self, sent):
+        self.sent = json.loads(sent.content)
+        return httpx2.Response(200, json=completion(self.reply) | {"id": os.urandom(8).hex()})
+
+    def ask(self, asked, reply, worker=0):
+        self.reply = reply
+        return contextkit.context_of(self.clients[worker].chat.completions.create(**asked)), self.sent
+
+
+class Customer:
+    """Says the start of SHARED, at once or turn by turn, and then things of its own."""
+
+    def __init__(self, name, chance):
+        self.name, self.system = name, chance.choice(["Help.", "Help.", f"Help {name}."])
+        self.shared = chance.choice([1, 3, 5, 7])
+        self.script = SHARED[: self.shared]
+        for turn in range(6):
+            self.script += [model("I see."), user(f"{name} says {turn}.")]
+        self.length, self.next = 0, chance.choice([1, 1, self.shared + 2])
+        self.context, self.pins, self.sure, self.has_retracted = None, set(), set(), False
+
+    @property
+    def is_unique(self):
+        return self.length > self.shared
+
+    def could_be(self, other):
+        """A history that holds all of another's, and more, is that one resumed for all that anyone can tell."""
+        return not self.length and self.next > other.length > 0 and not other.is_unique
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("is_wrapped", [False, True], ids=["Context", "wrap"])
+def test_interleaved_conversations_that_share_openings_keep_their_own_steering(tmp_path, seed, is_wrapped):
+    chance = random.Random(seed)
+    workers = Workers(tmp_path) if is_wrapped else None
+    customers = [Customer(f"customer {number}", chance) for number in range(6)]
+    while waiting := [each for each in customers if each.next < len(each.script) - 1]:
+        me = chance.choice([each for each in waiting if not any(map(each.could_be, customers))])
+        is_retry = me.length > me.shared + 2 and chance.random() < 0.2
+        length = me.length if is_retry else me.next
+        asked, reply = request(me.script[:length], me.system), me.script[length]
+        if workers:
+            me.context, sent = workers.ask(asked, reply, chance.randrange(2))
+        else:
+            if not me.context or (me.is_unique and chance.random() < 0.5):
+                me.context = Context("chat", root=tmp_path, window=8000)
+            turn = me.context.assemble(asked)
+            turn.observe(completion(reply))
+            sent = turn.request
+        me.length, me.next = length, length + 2
+
+        assert me.sure <= pins_in(sent) <= me.pins
+        if length >= 5 and me.shared >= 5:
+            assert (
+                ("[retracted" in str(sent) or "Retracted" in str(sent)) == me.has_retracted == (PRICES not in str(sent))
+            )
+
+        is_told_apart = me.is_unique or not workers
+        if chance.random() < 0.4:
+            me.context.pin(pin := f"{me.name} pinned {len(me.pins)}")
+            me.pins.add(pin)
+            me.sure |= {pin} if is_told_apart else set()
+        if is_told_apart and length >= 5 and me.shared >= 5 and chance.random() < 0.2:
+            me.context.retract(id_of(PRICES))
+            me.has_retracted = True
+
+
+@pytest.mark.parametrize("opening", [1, 3])
+def test_a_batch_with_one_prompt_never_gathers_pins(tmp_path, opening):
+    for number in range(12):
+        context = Context("chat", root=tmp_path, window=8000)
+        context.pin(f"item {number}")
+        assert pins_in(context.assemble(request(SHARED[:opening])).request) == {f"item {number}"}
+
+
+@pytest.mark.parametrize("opening", [1, 3, 7])
+def test_steering_after_an_equal_opening_stays_with_its_own_context(tmp_path, opening):
+    contexts = {name: Context("chat", root=tmp_path, window=8000) for name in ("Ann", "Bob")}
+    for context in contexts.values():
+        context.assemble(request(SHARED[:opening]))
+    for name, context in contexts.items():
+        context.pin(name)
+    for name, context in contexts.items():
+        assert pins_in(context.assemble(request(SHARED[:opening])).request) == {name}
+
+
+def test_a_wrapped_client_knows_conversations_by_system_text_or_reply_and_warns_if_it_cannot(tmp_path, caplog):
+    workers = Workers(tmp_path)
+    openings = {
+        "Ann": ("Shop.", "Hello."),
+        "Bob": ("Bank.", "Hello."),
+        "Cy": ("Bank.", "Yes?"),
+        "Di": ("Bank.", "Yes?"),
+    }
+    for name, (system, reply) in openings.items():
+        workers.ask(request([user("Hi")], system), model(reply))[0].pin(name)
+    seen = [
+        pins_in(workers.ask(request([user("Hi"), model(reply), user(name)], system), model("Fine."), worker=1)[1])
+        for name, (system, reply) in openings.items()
+    ]
+    assert seen == [{"Ann"}, {"Bob"}, set(), set()]
+    assert caplog.text.count("conversation=") == 2
+
+
+def test_an_edit_on_another_worker_keeps_the_view_but_takes_no_pin_along(start):
+    run = start(window=4000)
+    run.send()
+    (id,) = run.reply(None, [("bash", {"command": "ls"})], ids=["call_Zq81mXv0pLr5TnA7eKd2"])
+    run.history += run.dialect.results([(id, "a.py")])
+    run.work_until("compacted")
+    kept = list(run.history)
+    run.say("Use Postgres.")
+    run.send()
+
+    def edited(text):
+        run.history = [*kept, *run.history[len(kept) : -1], *run.dialect.user(text)]
+        return run.new_context().assemble(run.request)
+
+    assert "compacted" not in [event.kind for event in edited("Use SQLite.").events]
+    run.pin("The customer is Ann.")
+    turn = edited("Use files.")
+    assert not pins_in(turn.request) and "conversation_unclear" in [event.reason for event in turn.events]
+
+
+def test_an_unnamed_conversation_of_format_1_keeps_its_pins_from_newcomers(tmp_path, monkeypatch):
+    from contextkit.conversation.branch import link
+    from contextkit.conversation.history import root_of
+    from contextkit.wire.values import fingerprint
+
+    # That format knew a conversation by its first message, and had no handles.
+    root = root_of("default", "chat", None)
+    with monkeypatch.context() as released:
+        released.setattr(Identity, "new", lambda: Identity(link(root, fingerprint([SHARED[0]])), root))
+        old = Context("chat", root=tmp_path, window=8000)
+        old.pin("Ann")
+        for length in (1, 3):
+            old.assemble(request(SHARED[:length]))
+    with closing(sqlite3.connect(next(tmp_path.rglob("*.db")), isolation_level=None)) as database:
+        database.executescript("DELETE FROM handles; UPDATE conversations SET latest = ''")
+
+    def pins(history):
+        return pins_in(Context("chat", root=tmp_path, window=8000).assemble(request(history)).request)
+
+    assert [pins(SHARED[:1]), pins([SHARED[0], model("Good day."), user("I am Bob.")])] == [set(), set()]
+    assert [pins(SHARED[:length]) for length in (3, 5, 7)] == [{"Ann"}] * 3
+
+
+def test_a_named_conversation_is_steered_from_a_context_that_has_not_assembled(tmp_path):
+    def named(name="ticket"):
+        return Context("chat", root=tmp_path, window=8000, conversation=name)
+
+    named().pin("before any turn", name="rule")
+    worker, other = named(), named("other")
+    assert pins_in(worker.assemble(request(SHARED[:5])).request) == {"before any turn"}
+    other.assemble(request(SHARED[:5]))
+    other.retract(id_of(PRICES), "theirs")
+    assert PRICES in str(worker.assemble(request(SHARED[:5])).request)
+
+    named().pin("later")
+    named().pin("", name="rule")
+    named().retract(id_of(PRICES), "out of date")
+    for context in (worker, named()):
+        sent = context.assemble(request(SHARED)).request
+        assert pins_in(sent) == {"later"} and PRICES not in str(sent)
+        with pytest.raises(LookupError, match="out of date"):
+            context.read(id_of(PRICES))
