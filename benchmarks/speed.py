@@ -1,25 +1,31 @@
-"""What a turn costs, in units of one tiktoken count of the request that it returns.
+"""What a turn costs, in units of one tiktoken count of the request that it returns, and what it leaves on disk.
 
-    python benchmarks/speed.py TRANSCRIPTS [turns] [long] [resume] [scale]
+    python benchmarks/speed.py TRANSCRIPTS [turns] [long] [resume] [scale] [disk] [reminder] [neighbour]
 
 TRANSCRIPTS is a folder of gzipped {"messages": [...]} files in Chat Completions form. tiktoken needs its o200k_base
-vocabulary: a network, or TIKTOKEN_CACHE_DIR. Times are CPU time.
+vocabulary: a network, or TIKTOKEN_CACHE_DIR. CPU time is the whole process's, so it includes any other thread. Time by
+the clock adds the waits for the disk, and means little on a busy machine. Stores are made under TMPDIR.
 """
 
 import argparse
 import gc
 import gzip
 import json
+import logging
 import resource
+import sqlite3
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
-from itertools import count
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import closing
+from itertools import count, islice
 from pathlib import Path
 from statistics import median, quantiles
-from typing import Any
+from typing import Any, NamedTuple
 
+import httpx2
+import openai
 import tiktoken
 
 import contextkit
@@ -28,6 +34,14 @@ Messages = list[dict[str, Any]]
 LONG_MESSAGES = 5_000
 OUTSIZED_CHARS = 1_000_000
 CHARS_PER_TOKEN = 3.6
+REMINDER_TURNS = 300
+REMINDER = "<system-reminder>It is 14:00.</system-reminder>"
+LARGE_CHARS = 50_000_000
+
+
+class Seconds(NamedTuple):
+    cpu: float
+    clock: float
 
 
 def transcripts(folder: Path) -> Iterator[Messages]:
@@ -57,10 +71,28 @@ def calls(messages: Messages) -> list[int]:
     return [at for at in range(1, len(roles)) if roles[at] == "assistant" != roles[at - 1]]
 
 
-def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    began = time.process_time()
-    result = work(*arguments)
-    return time.process_time() - began, result
+def timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Seconds, Any]:
+    cpu, clock = time.process_time(), time.perf_counter()
+    result = work(*arguments, **options)
+    return Seconds(time.process_time() - cpu, time.perf_counter() - clock), result
+
+
+def apart(work: Callable[..., Any], *arguments: Any) -> Any:
+    """In a process of its own, whose peak memory is its own."""
+    with ProcessPoolExecutor(1) as process:
+        return process.submit(work, *arguments).result()
+
+
+def peak_mb() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def bytes_on_disk(root: str) -> int:
+    """As the last process to close the store leaves it: with the write-ahead log folded in."""
+    for path in Path(root).rglob("*.db"):
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    return sum(path.stat().st_size for path in Path(root).rglob("*") if path.is_file() and path.suffix != ".db-shm")
 
 
 def count_tokens(messages: Messages) -> int:
@@ -68,20 +100,23 @@ def count_tokens(messages: Messages) -> int:
     return sum(len(encoding.encode_ordinary(text_of(message))) for message in messages)
 
 
-def replayed(context: contextkit.Context, messages: Messages, at_calls: list[int]) -> tuple[list[float], list[float]]:
+def replayed(context: contextkit.Context, messages: Messages, at_calls: list[int]) -> tuple[list[Seconds], list[float]]:
     """The counts come after all the turns, so that neither spoils the other's processor cache."""
     turns = [timed(context.assemble, {"messages": messages[:at]}) for at in at_calls]
     return [seconds for seconds, _ in turns], [
-        timed(count_tokens, turn.request["messages"])[0] for _, turn in turns[::4]
+        timed(count_tokens, turn.request["messages"])[0].cpu for _, turn in turns[::4]
     ]
 
 
-def report(name: str, turns: list[float], counts: list[float]) -> None:
-    unit, p50, p99 = median(counts), median(turns), quantiles(turns, n=100)[98]
-    print(
-        f"{name}: {len(turns):,} turns, unit {unit * 1e3:.2f} ms; "
-        f"median {p50 * 1e3:.2f} ms = {p50 / unit:.2f}; p99 {p99 * 1e3:.1f} ms = {p99 / unit:.1f}"
-    )
+def report(name: str, turns: list[Seconds], counts: list[float]) -> None:
+    unit = median(counts)
+    print(f"{name}: {len(turns):,} turns, unit {unit * 1e3:.2f} ms")
+    for measure, times in zip(Seconds._fields, zip(*turns, strict=True), strict=True):
+        figures = {"median": median(times), "mean": sum(times) / len(times), "p99": quantiles(times, n=100)[98]}
+        print(
+            f"  {measure}:",
+            "; ".join(f"{key} {each * 1e3:.2f} ms = {each / unit:.2f}" for key, each in figures.items()),
+        )
 
 
 def turns(folder: Path, window: int) -> None:
@@ -118,7 +153,7 @@ def resume(folder: Path, window: int) -> None:
         restarted = contextkit.Context("chat", window=window, root=root)
         seconds, _ = timed(restarted.assemble, {"messages": messages[:second]})
     counting, _ = timed(count_tokens, messages[:second])
-    print(f"resuming {second:,} messages: {seconds * 1e3:.0f} ms = {seconds / counting:.2f} of counting them once")
+    print(f"resuming {second:,} messages: {seconds.cpu * 1e3:.0f} ms = {seconds.cpu / counting.cpu:.2f} of a count")
 
 
 def run_of(folder: Path, window: int, tokens: int) -> tuple[int, float, float]:
@@ -128,22 +163,90 @@ def run_of(folder: Path, window: int, tokens: int) -> tuple[int, float, float]:
         if (chars := chars + len(text_of(message))) >= tokens * CHARS_PER_TOKEN and message["role"] == "tool":
             break
     warm_up(folder)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak_mb()
     with tempfile.TemporaryDirectory() as root:
         context = contextkit.Context("chat", window=window, root=root)
-        seconds = sum(timed(context.assemble, {"messages": messages[:at]})[0] for at in calls(messages))
-    grown_mb = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
+        seconds = sum(timed(context.assemble, {"messages": messages[:at]})[0].cpu for at in calls(messages))
+    grown_mb = peak_mb() - before
     return count_tokens(messages), seconds, grown_mb
 
 
 def scale(folder: Path, window: int) -> None:
     runs = []
     for tokens in (1_000_000, 10_000_000):
-        with ProcessPoolExecutor(1) as process:
-            runs.append(process.submit(run_of, folder, window, tokens).result())
+        runs.append(apart(run_of, folder, window, tokens))
         print("{:,} tokens: {:.1f} s, {:.0f} MB beyond the history".format(*runs[-1]))
     (few, short, _), (many, slow, _) = runs
     print(f"ten times the tokens took {slow / short * 10 * few / many:.1f} times as long")
+
+
+def disk(folder: Path, window: int) -> None:
+    text_bytes = 0
+    with tempfile.TemporaryDirectory() as root:
+        for messages in list(transcripts(folder))[::3]:
+            context, at_calls = contextkit.Context("chat", window=window, root=root), calls(messages)
+            for at in at_calls:
+                context.assemble({"messages": messages[:at]})
+            sent = (text_of(message) for message in messages[: at_calls[-1]] if message["role"] != "system")
+            text_bytes += sum(len(text.encode(errors="replace")) for text in sent)
+        size, in_files = bytes_on_disk(root), sum(path.stat().st_size for path in Path(root).rglob("*.txt"))
+    print(
+        f"disk: {size / 1e6:.1f} MB = {size / text_bytes:.2f} of the text, {in_files / text_bytes:.2f} in plain files"
+    )
+
+
+HOSTS: dict[str, Callable[[Messages], Messages]] = {
+    "no reminder": lambda sent: sent,
+    "one in the last message": lambda sent: [*sent[:-1], {**sent[-1], "content": f"{text_of(sent[-1])}\n{REMINDER}"}],
+    "one after it": lambda sent: [*sent, {"role": "user", "content": REMINDER}],
+}
+
+
+def wrapped_run(folder: Path, window: int, host: str) -> tuple[float, float]:
+    """The SDK is real, and its time is included. The server is a function that gives the recorded replies."""
+    messages = list(islice(endless(folder), 5 * REMINDER_TURNS))
+    at_calls = calls(messages)[:REMINDER_TURNS]
+    choices = ([{"index": 0, "message": messages[at], "finish_reason": "stop"}] for at in at_calls)
+    server = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"id": "1", "choices": next(choices)}))
+    client, before = openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=server)), peak_mb()
+    with tempfile.TemporaryDirectory() as root:
+        create = contextkit.wrap(client, window=window, root=root).chat.completions.create
+        seconds = [timed(create, model="gpt-4o", messages=HOSTS[host](messages[:at]))[0].cpu for at in at_calls]
+    return sum(seconds) / len(seconds), peak_mb() - before
+
+
+def reminder(folder: Path, window: int) -> None:
+    runs = {host: apart(wrapped_run, folder, window, host) for host in HOSTS}
+    for host, (seconds, grown_mb) in runs.items():
+        print(f"{host}: {seconds * 1e3:.1f} ms a call = {seconds / runs['no reminder'][0]:.2f}, {grown_mb:.0f} MB")
+
+
+def neighbour(folder: Path, window: int) -> None:
+    """Small turns in one namespace, while another thread takes a very large result into another."""
+    source, texts, chars = endless(folder), [], 0
+    while chars < LARGE_CHARS:
+        texts.append(text_of(next(source)))
+        chars += len(texts[-1])
+    call = {"id": "1", "type": "function", "function": {"name": "bash", "arguments": '{"command": "./export"}'}}
+    large = [
+        {"role": "user", "content": "Export it all."},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "1", "content": "\n".join(texts)},
+        {"role": "assistant", "content": "Done."},
+        {"role": "user", "content": "Which commit did the export mention?"},
+    ]
+    with tempfile.TemporaryDirectory() as root, ThreadPoolExecutor(1) as thread:
+        busy, other = (contextkit.Context("chat", window=window, root=root, namespace=name) for name in "ab")
+        small, waits = [{"role": "user", "content": "Hello."}], []
+        other.assemble({"messages": small})
+        work = thread.submit(timed, lambda: [busy.assemble({"messages": large[:at]}) for at in (3, 5)])
+        while not work.done():
+            small = [*small, {"role": "assistant", "content": f"{len(small)}."}, {"role": "user", "content": "Go on."}]
+            waits.append(timed(other.assemble, {"messages": small})[0].clock)
+            time.sleep(0.02)
+        seconds, size = work.result()[0].clock, bytes_on_disk(root)
+    print(f"a result of {chars / 1e6:.0f} MB: {seconds:.1f} s, {size / 1e6:.0f} MB on disk")
+    print(f"  {len(waits)} turns beside it: median {median(waits) * 1e3:.0f} ms, longest {max(waits) * 1e3:.0f} ms")
 
 
 def warm_up(folder: Path) -> None:
@@ -156,12 +259,13 @@ def warm_up(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (turns, long, resume, scale)}
+    parts = {part.__name__: part for part in (turns, long, resume, scale, disk, reminder, neighbour)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("transcripts", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--window", type=int, default=32_000)
     arguments = parser.parse_args()
+    logging.getLogger("contextkit").setLevel(logging.ERROR)
     warm_up(arguments.transcripts)
     for name in arguments.parts:
         parts[name](arguments.transcripts, arguments.window)
