@@ -7,7 +7,7 @@ from collections.abc import Collection
 from contextkit.history.excerpts import clipped
 from contextkit.history.failures import error_lines
 from contextkit.history.hosts import tools
-from contextkit.history.hosts.wrappers import PROCESS_ID
+from contextkit.history.hosts.wrappers import PROCESS_ID, SUBMISSION
 from contextkit.history.messages import RETRACTED, Call, fields_of, text_at
 from contextkit.history.steps import ToolUse
 from contextkit.record.line import EDIT
@@ -73,6 +73,8 @@ def outcome_of(use: ToolUse, chars: int, *, verbatim: bool) -> str:
         return "no result"
     if RETRACTED in use.result.text:
         return "its result was retracted"
+    if SUBMISSION in action.label and not action.failed:
+        return "you handed in your work"
     if action.running:
         process = PROCESS_ID.search(use.result.text, 0, 400)
         return f"went on in the background{f' as job {process[process.lastindex or 0]}' if process else ''}"

@@ -158,3 +158,14 @@ def test_findings_are_statements_not_guesses():
     )
     assert root_causes(text) == ["Found the bug. The pool is closed twice."]
     assert rejected_hypotheses(text) == ["The proxy was a red herring, since it fails locally too."]
+
+
+def test_mini_swe_agents_envelope_is_read():
+    def outcome(command, **fields):
+        used = exchange(bash(command, json.dumps(fields, indent=2)))
+        return used.action.failed, used.output.body
+
+    skipped = {"returncode": -1, "output": "", "exception_info": "action was not executed"}
+    assert outcome("make", returncode=2, output_head="a", output_tail="b") == (True, "a[... truncated ...]b")
+    assert outcome("make", **skipped) == (True, "action was not executed")
+    assert not outcome("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", **skipped)[0]

@@ -146,13 +146,15 @@ def _from_records(text: str) -> Output | None:
 
 def _from_json(text: str) -> Output | None:
     head = text[:ENVELOPE_CHARS]
-    if not head.startswith("{") or not ('"output"' in head or '"stdout"' in head):
+    if not head.startswith("{") or not ('"output"' in head or '"stdout"' in head or '"output_head"' in head):
         return None
     try:
         fields = json.loads(text)
     except (ValueError, RecursionError):
         return None
     streams = [fields[key] for key in wrappers.STREAM_KEYS if isinstance(fields.get(key), str)]
+    if all(isinstance(fields.get(key), str) for key in wrappers.EDGE_KEYS):
+        streams.append(GAP.join(fields[key] for key in wrappers.EDGE_KEYS))
     if not streams:
         return None
     if isinstance(fields.get("metadata"), dict):

@@ -34,6 +34,8 @@ def action_of(call: Call, output: Output, flagged: bool, hosts: Hosts) -> Action
     if patch := _patch_in(fields, words):
         return _patch_action(call, patch, output, refused)
     if script := _script_in(fields, words):
+        if script.strip() == wrappers.SUBMISSION:
+            return Action("other", _label(call, script))
         action = shell_action(one_line(f"{call.name}: {_without_cd(script)}", LABEL_CHARS), script, output, refused)
         return replace(action, changes=(), exercises=False, folder="") if declined else action  # it never ran
 

@@ -17,8 +17,11 @@ LABELLED_END = re.compile(
 CUT_NOTICE = re.compile(r"(?:Warning: truncated output.*\n)?Total output lines: \d+\n\n?")
 TRAILERS = ("\n<system-reminder>", "\n(Open file: ", "\n[Current working directory: ", "\n[The command completed ")
 EXIT_CODE_KEYS = ("exit_code", "exitCode", "returncode", "return_code")
-STREAM_KEYS = ("output", "stdout", "stderr")
 RECORD_KEYS = frozenset({"query", "result", "error", "success"})
+STREAM_KEYS = ("output", "stdout", "stderr", "exception_info")
+EDGE_KEYS = ("output_head", "output_tail")
+SUBMISSION = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
+"""mini-swe-agent ends a task with this, and reports it as not executed if the user then adds another."""
 OBSERVATION = "OBSERVATION:"
 STILL_RUNNING = "Command running in background"
 OPEN_FILE = re.compile(r"^\[File: (.{1,300}) \(\d+ lines total\)\]", re.MULTILINE)
@@ -71,6 +74,8 @@ HOST_SUMMARY = re.compile(
     r"|<state_snapshot>)",
     re.MULTILINE,
 )
+ASKS_FOR_SUMMARY = "What did we do so far?"
+"""OpenCode shows its summary as the model's answer to this."""
 RESULT_OPENING = re.compile(
     r"\[(?P<tool>\w+)(?: [^\n]{0,1000}?)?\] Result:"
     r"|(?:OBSERVATION|Observation):|<(?:returncode|tool_re(?:sponse|sult))>"
