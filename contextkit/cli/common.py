@@ -16,6 +16,7 @@ PolicyOption = Annotated[
 ]
 AnyNamespaceOption = Annotated[str | None, typer.Option("--namespace", help="Look only in this one.")]
 NamespaceOption = Annotated[str, typer.Option("--namespace", help="Whose data this is.")]
+WindowOption = Annotated[int | None, typer.Option("--window", min=1, help="In tokens. Otherwise looked up by model.")]
 Sdk = Literal["anthropic", "openai"]
 
 

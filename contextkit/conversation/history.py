@@ -16,6 +16,7 @@ from contextkit.conversation.caller import CallerHistory
 from contextkit.conversation.identity import UNCLEAR, Identity, Trail, recognise, replies, reply_key
 from contextkit.conversation.settings import Settings
 from contextkit.history.events import Event
+from contextkit.history.hosts.wrappers import ASKS_FOR_SUMMARY, HOST_SUMMARY
 from contextkit.history.messages import Block, Json, Media, Message
 from contextkit.history.records import Mark
 from contextkit.store import Store
@@ -39,6 +40,8 @@ class History:
         """How many open the caller's history. They are no part of the branch."""
         self.trims = 0
         """How often the host has cut the start off its own history."""
+        self.summaries = 0
+        """How often it has put a summary of its own in the history's place."""
         self.amended: str | None = None
         """The last head, if this request changed only that message and went on, as hosts do to drop a reminder."""
         self._echo = Chain(self._root)
@@ -215,16 +218,20 @@ class History:
         return self.branch.follow(depth, (each or loaded[digest] for digest, each in zip(digests, found, strict=True)))
 
     def _notice_trimming(self, conversation: str) -> None:
-        """A trimmed history still ends as the last one did, only sooner. A rewound one does not."""
+        """A trimmed history still ends as the last one did, only sooner, or holds a summary. A rewound one does not."""
         row = self.store.log.conversation(conversation)
         if row is None or row.head in self.branch.chain.keys:
             return
         nodes = self.store.log.ancestry(row.head)
         old, new = [node.message for node in nodes], [message.digest for message in self.branch.messages]
         same = shared_length(old, new)
-        if not any(new[at : at + 2] == old[-2:] for at in range(same, min(len(new), len(old) - 2))):
+        known = set(old)
+        if self.name is not None and any(m.digest not in known and _sums_up(m) for m in self.branch.messages[same:]):
+            self.summaries += 1
+        elif any(new[at : at + 2] == old[-2:] for at in range(same, min(len(new), len(old) - 2))):
+            self.trims += 1
+        else:
             return
-        self.trims += 1
         if self.name is not None:
             present = set(new)
             self._trimmed += [digest for digest in old if digest not in present]
@@ -261,6 +268,11 @@ class History:
 def root_of(scope: str, format: str, name: str | None) -> str:
     """For a named conversation, this is its id."""
     return link(scope, format, json.dumps(name))
+
+
+def _sums_up(message: Message) -> bool:
+    texts = (block.text.strip() for block in message.prose if message.role == "user")
+    return message.carries_state or any(HOST_SUMMARY.match(text) or text == ASKS_FOR_SUMMARY for text in texts)
 
 
 def _alike(old: Message, new: Message) -> bool:

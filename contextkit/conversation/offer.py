@@ -9,7 +9,7 @@ from contextkit.history.events import Event
 from contextkit.history.messages import Json
 from contextkit.history.records import Steering
 from contextkit.history.view import View
-from contextkit.wire.declaring import for_parsing, leaves_no_room, mode_of, without_ours
+from contextkit.wire.declaring import declared_in, for_parsing, leaves_no_room, mode_of, without_ours
 from contextkit.wire.preamble import Preamble
 
 REFUSED = "tools_refused"
@@ -42,7 +42,8 @@ class Offer:
         is_withheld = is_refused or leaves_no_room(settings.format, theirs, len(added))
         ours = frozenset(tool.name for tool in preamble.ours.values())
         # Memory brings a tool of its own, as does a policy that wants one offered.
-        return cls(ours, added, theirs, mode, is_withheld, settings.is_hosted and not theirs and len(added) == 1)
+        waits = settings.is_hosted and not (theirs or declared_in(preamble.leading)) and len(added) == 1
+        return cls(ours, added, theirs, mode, is_withheld, waits)
 
     @property
     def warnings(self) -> list[Event]:

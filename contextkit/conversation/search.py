@@ -111,7 +111,7 @@ class Search:
         if history.name is None:
             return own
         retracted = history.branch.retracted
-        state = history.trims, history.has_unsaved_trim, retracted
+        state = history.trims, history.summaries, history.has_unsaved_trim, retracted
         if self._trimmed is None or self._trimmed[0] != state:
             trimmed = stored.trimmed_documents(
                 history.store, history.conversation, history.format, history.count, retracted, history.redact

@@ -47,8 +47,12 @@ def is_manageable(api: Api, request: Json, pool: Pool) -> bool:
 
 
 class Exchange:
-    def __init__(self, api: Api, request: Json, link: Link, pool: Pool, betas: str | None = None) -> None:
+    def __init__(
+        self, api: Api, request: Json, link: Link, pool: Pool, betas: str | None = None, *, sums_usage: bool = True
+    ) -> None:
         self._api, self._request, self._link, self._pool = api, request, link, pool
+        self._sums_usage = sums_usage
+        """The sum over hidden rounds is what was paid for. The last round's usage is how full the window is."""
         self._headers = {"extra_headers": {BETA_HEADER: betas}} if betas else {}
         """As `Context.assemble` would be told of them."""
         self._lease: Lease
@@ -77,6 +81,7 @@ class Exchange:
         history = self._api.history(self._request)
         self._lease = await self._link.work(self._pool.lease, scope, history, create, self._request)
         self._leased = True
+        self._lease.reply_tokens = self._lease.conversation.settings.format.reply_tokens(self._request)
         try:
             response = await self._ask()
             is_stream = self._request.get("stream") and "json" not in response.headers.get("content-type", "")
@@ -217,7 +222,7 @@ class Exchange:
         return reply if meant == calls else self._api.with_calls(reply, meant)
 
     async def _finish(self, reply: Json) -> Json:
-        usage = reduce(total, (shown.get("usage") for shown in self._shown))
+        usage = reduce(total, (shown.get("usage") for shown in self._shown[0 if self._sums_usage else -1 :]))
         visible = reply | {"usage": usage} if usage else reply
         messages = self._api.messages(visible)
         if self._hidden:

@@ -51,6 +51,8 @@ class Lease:
     """What the loop was answered, unless that request failed."""
     sent: Sequence[Json] = ()
     """The history last accepted by the provider."""
+    reply_tokens: int | None = None
+    """The last request's limit on its reply."""
 
     @cached_property
     def context(self) -> Context:
@@ -81,8 +83,7 @@ class Pool:
     ) -> Lease:
         """`request` is the one that holds the history, if it is about to be assembled."""
         mark = mark_of(scope.format, history)
-        with self._lock:
-            leases = [lease for lease in reversed(self._idle) if lease.scope == scope]
+        leases = self.idle(scope)
         leases.sort(key=lambda lease: (lease.reply == mark, lease.length), reverse=True)
         following = (lease for lease in leases if _is_next(lease, history))
         suitable: Iterable[Lease] = chain(following, leases)
@@ -95,6 +96,11 @@ class Pool:
         lease = next(filter(self._claim, suitable), None) or Lease(scope, fresh or create(scope))
         lease.length, lease.reply = len(history), None
         return lease
+
+    def idle(self, scope: Scope) -> list[Lease]:
+        """The most recently used first."""
+        with self._lock:
+            return [lease for lease in reversed(self._idle) if lease.scope == scope]
 
     def _claim(self, lease: Lease) -> bool:
         with self._lock:

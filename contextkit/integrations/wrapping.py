@@ -80,5 +80,7 @@ def _attacher(client: object) -> Callable[..., object]:
         return openai_client.attach
     raise InputError(
         f"wrap takes a client of the anthropic or openai package, such as anthropic.Anthropic(), not {client!r:.60}. "
-        "With any other client, call Context.assemble on each turn, or run `contextkit proxy`."
+        "With another client of the Messages, Chat Completions or Responses API, call Context.assemble on each turn, "
+        "or run `contextkit proxy`. The native APIs of Gemini, Bedrock, Vertex and Ollama are not managed: use the "
+        "openai package with their OpenAI-compatible address."
     )

@@ -61,6 +61,8 @@ class Api(ABC):
     resource: ClassVar[str]
     """The attribute by which the SDK's client offers this API."""
     route: ClassVar[str]
+    companions: ClassVar[tuple[str, ...]] = ()
+    """The routes that take the same request, and do something else with it than to ask for a reply."""
     history_key: ClassVar[str] = "messages"
     reply_key: ClassVar[str]
     no_tools: ClassVar[object] = "none"

@@ -1,7 +1,7 @@
 """Our tools beside the caller's: whether there is room for them, and in what form."""
 
 import re
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 from contextkit.history.messages import Json
@@ -14,6 +14,11 @@ _OPENAI_MODEL = re.compile(r"(?:ft:)?(?:gpt-(?!oss)|o\d)")
 def leaves_no_room(format: Format, theirs: int, ours: int) -> bool:
     """A caller who already sends more than the limit has a server without it."""
     return format.name != "anthropic" and theirs <= MOST_OPENAI_TOOLS < theirs + ours
+
+
+def declared_in(history: Iterable[Json]) -> list[Json]:
+    """Codex sends no `tools`. It declares them in an item of the history."""
+    return [tool for item in history if item.get("type") == "additional_tools" for tool in item.get("tools") or ()]
 
 
 def mode_of(request: Mapping[str, Any]) -> str:

@@ -30,7 +30,9 @@ def root(tmp_path_factory):
 @pytest.fixture(scope="package")
 def proxy(upstream, root):
     environment = OPERATORS_KEYS | {"OPENAI_ORG_ID": "operator", "ANTHROPIC_CUSTOM_HEADERS": "x-team: operator"}
-    with RunningProxy(upstream.url, root, "--window", "8000", "--max-body-mb", "1", environment=environment) as running:
+    with RunningProxy(
+        upstream.url, root, "--window", "8000", "--max-body-mb", "1", "--key-header", "X-Badge", environment=environment
+    ) as running:
         yield running
 
 

@@ -2,23 +2,17 @@
 
 import logging
 from collections.abc import Awaitable, Callable
-from urllib.parse import quote
 
 import anyio
 import httpx2
 
-from contextkit.conversation.conversation import Conversation
-from contextkit.conversation.settings import Settings
 from contextkit.errors import ContextkitError, InputError, StoreError
 from contextkit.history.messages import Json
 from contextkit.integrations import headers
-from contextkit.integrations.exchange import CONTEXT_EXTENSION, Exchange, is_manageable
-from contextkit.integrations.links import AsyncLink
-from contextkit.integrations.pool import Pool, Scope
-from contextkit.integrations.proxy.upstream import Upstream, namespace_of
-from contextkit.wire import APIS, Api, api_at, format_named
-from contextkit.wire.sse import dump, load
-from contextkit.wire.windows import BETA_HEADER
+from contextkit.integrations.exchange import CONTEXT_EXTENSION
+from contextkit.integrations.proxy.responder import Responder
+from contextkit.wire import APIS, Api, api_at
+from contextkit.wire.sse import dump
 
 Receive = Callable[[], Awaitable[Json]]
 Send = Callable[[Json], Awaitable[None]]
@@ -33,10 +27,16 @@ class TooLargeError(InputError):
     pass
 
 
+class WebSocketError(InputError):
+    """Its status makes Codex turn to HTTP at once. After any other, it tries again for several seconds."""
+
+
+STATUSES = {TooLargeError: 413, WebSocketError: 426, StoreError: 503}
+
+
 class Proxy:
-    def __init__(self, upstream: Upstream, settings: Settings, *, max_body_bytes: int) -> None:
-        self._upstream, self._settings, self._max_body_bytes = upstream, settings, max_body_bytes
-        self._pool = Pool()
+    def __init__(self, responder: Responder, *, max_body_bytes: int) -> None:
+        self._responder, self._max_body_bytes = responder, max_body_bytes
 
     async def __call__(self, scope: Json, receive: Receive, send: Send) -> None:
         api = api_at(scope["method"], scope["path"])
@@ -56,7 +56,7 @@ class Proxy:
 
             group.start_soon(cancel_when_caller_leaves)
             try:
-                response = await self._respond(api, request)
+                response = await self._responder.respond(api, request)
             except (ContextkitError, httpx2.RequestError) as error:
                 response = _failure(dialect, error)
             await _relay(response, dialect, send)
@@ -65,6 +65,8 @@ class Proxy:
     async def _read(self, scope: Json, receive: Receive) -> httpx2.Request | None:
         """The request as addressed to the upstream, or None if the caller left before it was all sent."""
         received = httpx2.Headers(scope["headers"])
+        if received.get("upgrade", "").lower() == "websocket":
+            raise WebSocketError("WebSockets are not proxied. Send the request over HTTP.")
         body, declared, more = bytearray(), int(received.get("content-length", 0)), True
         while more and max(declared, len(body)) <= self._max_body_bytes:
             event = await receive()
@@ -74,48 +76,10 @@ class Proxy:
             more = event.get("more_body", False)
         if max(declared, len(body)) > self._max_body_bytes:
             raise TooLargeError(f"the request is over {self._max_body_bytes:,} bytes. Raise --max-body-mb.")
-        url = self._upstream.url_for(scope["raw_path"], scope["query_string"])
+        url = self._responder.upstream.url_for(scope["raw_path"], scope["query_string"])
         return httpx2.Request(
             scope["method"], url, headers=headers.without(received, NOT_FORWARDED), content=bytes(body)
         )
-
-    async def _respond(self, api: Api | None, request: httpx2.Request) -> httpx2.Response:
-        if api is None or not self._settings.policy.enabled:
-            return await self._forward(request)
-        if "content-encoding" in request.headers:
-            self._pool.warn_once("A compressed request is forwarded unmanaged. Switch the client's compression off.")
-            return await self._forward(request)
-        body = load(request.content)
-        if refusal := api.refusal(body, request.headers):
-            return httpx2.Response(400, json=refusal)
-        if not is_manageable(api, body, self._pool):
-            return await self._forward(request)
-
-        async def send(outgoing: Json, attempt: int) -> httpx2.Response:
-            # The reply has to be read here, so it must come in an encoding that we know.
-            kept = headers.onward(request.headers, attempt) | {"accept-encoding": "gzip"}
-            encoded = httpx2.Headers(kept, encoding=request.headers.encoding)
-            return await self._send(httpx2.Request("POST", request.url, headers=encoded, content=dump(outgoing)))
-
-        def create(scope: Scope) -> Conversation:
-            summarizer = self._upstream.summarizer(api, request)
-            return scope.opened(
-                self._settings, format=format_named(api.name), summarizer=summarizer, summarizer_is_provider=True
-            )
-
-        scope = Scope(api.name, namespace_of(request), request.headers.get(headers.CONVERSATION) or None)
-        exchange = Exchange(api, body, AsyncLink(send), self._pool, request.headers.get(BETA_HEADER))
-        response = await exchange.respond(scope, create)
-        response.headers[headers.NAMESPACE] = quote(scope.namespace)
-        return response
-
-    async def _forward(self, request: httpx2.Request) -> httpx2.Response:
-        for name in headers.OURS:
-            request.headers.pop(name, None)
-        return await self._send(request)
-
-    async def _send(self, request: httpx2.Request) -> httpx2.Response:
-        return await self._upstream.client.send(request, stream=True)
 
 
 async def _relay(response: httpx2.Response, api: Api, send: Send) -> None:
@@ -146,7 +110,7 @@ def _failure(api: Api, error: Exception) -> httpx2.Response:
         # The error's own text may quote a URL or header, and so a key.
         status, message = 502, f"the upstream did not answer ({type(error).__name__}). Check --upstream."
     else:
-        status = 413 if isinstance(error, TooLargeError) else 503 if isinstance(error, StoreError) else 400
+        status = next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
         message = str(error)
     if status >= 500:
         logger.warning("%s", message)

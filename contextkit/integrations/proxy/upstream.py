@@ -1,26 +1,22 @@
-"""The one server that the proxy talks to, and what it takes from each caller's credentials."""
+"""The one server that the proxy talks to."""
 
 import re
 import sys
+from dataclasses import dataclass
 from http.cookiejar import CookieJar, DefaultCookiePolicy
+from importlib import import_module
 from typing import Any
 from urllib.parse import unquote
 
-import anthropic
 import httpx2
-import openai
-from blake3 import blake3
 
 from contextkit.errors import InputError
-from contextkit.integrations.headers import NAMESPACE, OF_THE_BODY, without
+from contextkit.integrations.headers import OF_THE_BODY, without
 from contextkit.wire import Api
 
 HOST = re.compile(rb"[\w.:-]+")
 # A base URL that has its own version: Z.ai's /api/paas/v4, or Gemini's /v1beta/openai.
 VERSIONED = re.compile(rb"/v\d+(?:(?:alpha|beta)\d*)?(?:/openai)?$")
-KEY_HEADER_ENDINGS = ("authorization", "api-key")
-KEY_PARAMETERS = ("key", "api-key", "api_key")
-ACCOUNT_HEADERS = ("openai-organization", "openai-project", "anthropic-workspace-id", "anthropic-beta")
 PROTOCOL_HEADERS = ("accept", "content-type", "user-agent", "anthropic-version")
 TIMEOUT = httpx2.Timeout(None, connect=10)  # how long a reply may take is the caller's choice, made by leaving
 
@@ -51,30 +47,36 @@ class Upstream:
         except (httpx2.InvalidURL, UnicodeDecodeError):
             raise InputError("The request's path or query is not valid in a URL. Percent-encode it.") from None
 
-    def summarizer(self, api: Api, request: httpx2.Request) -> object:
+    def summarizer(self, api: Api, caller: "Caller") -> object:
         """An SDK client that pays with the caller's credentials."""
-        sdk: Any = anthropic if api.sdk == "anthropic" else openai
-        return (anthropic.AsyncAnthropic if sdk is anthropic else openai.AsyncOpenAI)(
+        sdk: Any = import_module(api.sdk)
+        return (sdk.AsyncAnthropic if api.sdk == "anthropic" else sdk.AsyncOpenAI)(
             api_key="unused",
-            base_url=str(request.url.copy_with(query=None, path=request.url.path.removesuffix(api.route) or "/")),
+            base_url=str(caller.url.copy_with(query=None, path=caller.url.path.removesuffix(api.route) or "/")),
             http_client=sdk.DefaultAsyncHttpxClient(
-                transport=_AsCaller(self.client, request), trust_env=False, follow_redirects=False
+                transport=_AsCaller(self.client, caller), trust_env=False, follow_redirects=False
             ),
         )
+
+
+@dataclass
+class Caller:
+    """Where a conversation's newest request went, and as whom. A login token may have been replaced since its first."""
+
+    url: httpx2.URL
+    credentials: dict[str, str]
 
 
 class _AsCaller(httpx2.AsyncBaseTransport):
     """Replaces the SDK's headers, into which it puts whatever credentials the proxy's environment has."""
 
-    def __init__(self, client: httpx2.AsyncClient, caller: httpx2.Request) -> None:
-        self._client, self._url = client, caller.url
-        self._headers = {
-            name: value for name, value in caller.headers.items() if _is_key(name) or name in ACCOUNT_HEADERS
-        }
+    def __init__(self, client: httpx2.AsyncClient, caller: Caller) -> None:
+        self._client, self._caller = client, caller
 
     async def handle_async_request(self, request: httpx2.Request) -> Any:
-        headers = {name: value for name, value in request.headers.items() if name in PROTOCOL_HEADERS} | self._headers
-        url = httpx2.URL(str(request.url)).copy_with(params=self._url.params)
+        headers = {name: value for name, value in request.headers.items() if name in PROTOCOL_HEADERS}
+        headers |= self._caller.credentials
+        url = httpx2.URL(str(request.url)).copy_with(params=self._caller.url.params)
         onward = httpx2.Request(
             request.method, url, headers=headers, content=request.content, extensions=request.extensions
         )
@@ -82,19 +84,3 @@ class _AsCaller(httpx2.AsyncBaseTransport):
         library = sys.modules[type(request).__module__.partition(".")[0]]  # openai 2 has httpx, not httpx2
         kept = without(response.headers, OF_THE_BODY)
         return library.Response(response.status_code, headers=kept, content=response.content)
-
-
-def namespace_of(request: httpx2.Request) -> str:
-    """Each key has a namespace of its own, which a header can divide but not leave."""
-    keys = {value.removeprefix("Bearer ") for name, value in request.headers.items() if _is_key(name)}
-    keys |= {value for name, value in request.url.params.multi_items() if name in KEY_PARAMETERS}
-    digest = blake3(repr(sorted(keys)).encode(), derive_key_context="contextkit proxy namespace v1").hexdigest(16)
-    owner = f"key-{digest}" if keys else "no-key"
-    name = request.headers.get(NAMESPACE)
-    if name == "":
-        raise InputError(f"The {NAMESPACE} header is empty. Give it a name, or leave it out.")
-    return f"{owner}/{name}" if name else owner
-
-
-def _is_key(header: str) -> bool:
-    return header.endswith(KEY_HEADER_ENDINGS)

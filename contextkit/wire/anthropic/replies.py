@@ -17,6 +17,7 @@ class AnthropicApi(Api):
     name = sdk = "anthropic"
     resource = "messages"
     route = "/v1/messages"
+    companions = ("/v1/messages/count_tokens",)
     reply_key = "content"
     no_tools: ClassVar[object] = {"type": "none"}
     takes_schema_bounds = False  # Claude refuses `maxItems` and `maxLength`

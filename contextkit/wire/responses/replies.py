@@ -11,6 +11,7 @@ from contextkit.wire.responses.stream import ResponsesSplice, is_call_to, is_pla
 class ResponsesApi(Api):
     name = resource = "responses"
     route = "/responses"
+    companions = ("/responses/input_tokens", "/responses/compact")
     history_key = "input"
     reply_key = "output"
 

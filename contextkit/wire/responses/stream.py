@@ -8,7 +8,8 @@ from contextkit.wire.sse import Frame
 
 
 def is_plain_call(item: Json) -> bool:
-    return item.get("type") == "function_call" and not item.get("namespace")
+    """A tool that is declared outside any namespace is in the default one, `functions`."""
+    return item.get("type") == "function_call" and (item.get("namespace") or "functions") == "functions"
 
 
 def is_call_to(names: Set[str], item: Json) -> bool:
