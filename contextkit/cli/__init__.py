@@ -12,6 +12,7 @@ from contextkit.errors import ContextkitError
 
 # Each is "module:name" within this package, and names a function or a typer.Typer.
 COMMANDS = {
+    "run": "run:run",
     "replay": "replay:replay_logs",
     "stats": "stats:stats",
     "inspect": "inspect:inspect",
@@ -49,7 +50,8 @@ class _Commands(TyperGroup):
         if isinstance(target, typer.Typer):
             holder.add_typer(target, name=cmd_name)
         else:
-            holder.command(cmd_name)(target)
+            # What follows the name of the command to be run belongs to that command, with or without `--`.
+            holder.command(cmd_name, context_settings={"allow_interspersed_args": cmd_name != "run"})(target)
         return typer.main.get_group(holder).commands[cmd_name]
 
 

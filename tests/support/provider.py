@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tests.support import provider_replies as replies
 from tests.support.provider_meter import Cache, positions, texts, tokens
 from tests.support.provider_rules import blocks_of, faults, history_of, tool_names
+from tests.support.provider_rules_responses import CALLS
 
 __all__ = ["FORMATS", "Fail", "Provider", "Say", "Seen", "faults"]
 
@@ -83,9 +84,9 @@ class Seen:
         """The texts of the tool results that follow the model's last reply."""
         found = []
         for message in self.history:
-            if message.get("role") == "assistant" or message.get("type") == "function_call":
+            if message.get("role") == "assistant" or message.get("type") in CALLS:
                 found = []
-            elif message.get("role") == "tool" or message.get("type") == "function_call_output":
+            elif message.get("role") == "tool" or str(message.get("type")).removesuffix("_output") in CALLS:
                 found.append(message.get("content", message.get("output")))
             else:
                 found += [block.get("content") for block in blocks_of(message) if block.get("type") == "tool_result"]

@@ -7,6 +7,10 @@ from tests.support.provider_rules import fingerprint, history_of, signature
 PIECE_CHARS = 7
 
 
+class Freeform(str):
+    """In place of a call's arguments: the input of a Responses custom tool."""
+
+
 def whole(say, seen):
     # Ids come from the request, so that equal conversations get equal replies on any server.
     tag = fingerprint([history_of(seen.body)[-1:], len(history_of(seen.body)), seen.tokens, repr(say)])[:12]
@@ -133,7 +137,10 @@ def _response(say, seen, tag):
         output.append({"type": "message", "id": f"msg_{tag}", "role": "assistant", "content": [part]})
     for at, (name, arguments) in enumerate(say.calls):
         ids = {"id": f"fc_{tag}{at}", "call_id": f"call_{tag}{at}"}
-        output.append({"type": "function_call", **ids, "name": name, "arguments": _json(arguments)})
+        if isinstance(arguments, Freeform):
+            output.append({"type": "custom_tool_call", **ids, "name": name, "input": arguments})
+        else:
+            output.append({"type": "function_call", **ids, "name": name, "arguments": _json(arguments)})
     output = [item | {"status": "completed"} for item in output]
     if say.thinking is not None and output:
         output[0]["id"] += "_reasoned"
