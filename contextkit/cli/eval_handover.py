@@ -1,6 +1,7 @@
 """`contextkit eval handover`."""
 
 import json
+import logging
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -97,10 +98,16 @@ def _trials(paths: list[Path], design: Design) -> list[Trial]:
 
 
 def _run(trials: list[Trial], model: Model, doing: str) -> list[LogResult]:
-    results = []
-    for number, trial in enumerate(trials, 1):
-        say(f"{doing} log {number} of {len(trials)}: {trial.name}", style="dim", stderr=True)
-        results.append(trial.run(model))
+    """The library's warnings are held back: the report counts them, and a rehearsal's are not real."""
+    results, logger = [], logging.getLogger("contextkit")
+    level = logger.level
+    logger.setLevel(logging.ERROR)
+    try:
+        for number, trial in enumerate(trials, 1):
+            say(f"{doing} log {number} of {len(trials)}: {trial.name}", style="dim", stderr=True)
+            results.append(trial.run(model))
+    finally:
+        logger.setLevel(level)
     return results
 
 

@@ -34,6 +34,11 @@ class Replay:
     """The policies in the order given, then the baselines."""
 
 
+def room_in(window: int, policy: Policy) -> int:
+    """The tokens that a request may take, once the reply is allowed for."""
+    return window - (policy.budget.reply_tokens or min(int(window * REPLY_SHARE), MOST_REPLY_TOKENS))
+
+
 def replay(
     session: LoggedSession, policies: Mapping[str, Policy], window: int | None, on_turn: Callable[[], None]
 ) -> Replay:
@@ -53,7 +58,7 @@ def compare(
 ) -> Replay:
     """Scores the requests of these systems beside the baselines'. A system may send ones that were recorded earlier."""
     count, meter = counter(policy.tokenizer), TokenCalibration.prior(session.model)
-    room_tokens = window - (policy.budget.reply_tokens or min(int(window * REPLY_SHARE), MOST_REPLY_TOKENS))
+    room_tokens = room_in(window, policy)
 
     def size(message: Message) -> int:
         return meter.estimate(message.tokens, 1)

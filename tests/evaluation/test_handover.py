@@ -167,6 +167,13 @@ def test_what_cannot_work_is_refused_before_anything_is_sent(provider):
     assert provider.requests == []
 
 
+def test_the_summary_is_told_what_the_work_was_for(provider):
+    _, request, *work = run_with_facts("alpha")
+    Path("alpha.json").write_text(json.dumps([request, *(each for each in work if each["role"] != "user")]))
+    report("alpha.json")
+    assert {request["content"] in seen.text for seen in sent(provider, "summary")} == {True}
+
+
 def test_a_result_larger_than_the_window_gives_a_baseline_no_extra_room(provider):
     messages = run_with_facts("alpha")
     messages[-2]["content"] *= 40

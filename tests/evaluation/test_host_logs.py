@@ -59,6 +59,11 @@ def test_time_and_usage_are_read(read, kind):
     assert (first.at, first.reported_tokens) == (given.MILLISECONDS / 1000, 1000)
 
 
+def test_an_unknown_role_is_not_taken_for_the_user(read):
+    with pytest.raises(InputError, match=r"Cline.*unknown role 'Assistant'"):
+        read([*LOGS["Cline, XML"], cline("Assistant", ANSWER)])
+
+
 def test_gemini_runs_on_through_its_own_compression(read):
     *before, last = LOGS["Gemini CLI, lines"]
     compression = [

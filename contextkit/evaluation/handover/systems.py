@@ -48,7 +48,10 @@ class RollingSummary(System):
         sent = self._truncation.send(history, at)
         if sent.events:
             gone = set(history) - set(sent.messages)
-            self._fold([message for message in history if message in gone and message not in self._summarised])
+            unread = [message for message in history if message.role != "system" and message not in self._summarised]
+            # The user's request may stay while the work on it leaves, and that work makes no sense without it.
+            last = max((at for at, message in enumerate(unread) if message in gone), default=-1)
+            self._fold(unread[: last + 1])
             self._summarised = gone
         return SentRequest([sent.messages[0], *self._summary, *sent.messages[1:]])
 

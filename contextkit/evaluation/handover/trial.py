@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from contextkit.conversation.calibration import TokenCalibration
-from contextkit.conversation.limits import MOST_REPLY_TOKENS, REPLY_SHARE
 from contextkit.errors import BudgetError
 from contextkit.evaluation.baselines import System, Truncation
 from contextkit.evaluation.handover import quiz
@@ -17,6 +16,7 @@ from contextkit.evaluation.handover.transcripts import transcript
 from contextkit.evaluation.logs import LoggedSession
 from contextkit.evaluation.managed import Managed
 from contextkit.evaluation.recording import preamble_of
+from contextkit.evaluation.replay import room_in
 from contextkit.history.messages import Message
 from contextkit.policy import Policy
 from contextkit.summariser.reply import Unusable
@@ -63,8 +63,7 @@ class Trial:
         self._session, self._design = session, design
         first = next(iter(design.policies.values()))
         self._count, self._meter = counter(first.tokenizer), TokenCalibration.prior(session.model)
-        reply_tokens = first.budget.reply_tokens or min(int(design.window * REPLY_SHARE), MOST_REPLY_TOKENS)
-        self._room_tokens = design.window - reply_tokens
+        self._room_tokens = room_in(design.window, first)
         messages = (format_named(session.format).read(native, self._count) for native in session.history)
         self._messages = [preamble_of(session.preamble, self._count), *messages]
         self.name = session.name

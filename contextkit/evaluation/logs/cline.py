@@ -43,8 +43,10 @@ def read(records: list[Json]) -> Iterator[LoggedSession]:
             if message["role"] == "assistant":
                 following = [block for later in messages[at + 1 : at + 2] for block in _blocks(later["content"])]
                 awaited = _add_reply(builder, message, following, at)
-            else:
+            elif message["role"] == "user":
                 _add_user(builder, _blocks(message["content"]), awaited)
+            else:
+                raise ValueError(f"unknown role {message['role']!r:.40}")
         yield builder.finish()
 
 

@@ -34,7 +34,8 @@ def _session(sample: Json, model: str | None) -> LoggedSession:
         if role == "assistant":
             event = events.get(message.get("id"), {})
             usage = event.get("output", {}).get("usage")
-            reply = builder.reply(event.get("timestamp"), total(usage, "total_tokens") - total(usage, "output_tokens"))
+            prompt_tokens = max(total(usage, "total_tokens") - total(usage, "output_tokens"), 0)
+            reply = builder.reply(event.get("timestamp"), prompt_tokens)
             calls = message.get("tool_calls") or []
             chat.write(reply, text, [chat.call(call["id"], call["function"], call["arguments"]) for call in calls])
             if event.get("tools"):
@@ -42,8 +43,10 @@ def _session(sample: Json, model: str | None) -> LoggedSession:
         elif role == "tool":
             error = message.get("error")
             chat.answer(builder, message["tool_call_id"], f"Error: {error['message']}" if error else text)
-        else:
+        elif role in ("system", "user"):
             builder.say({"role": role, "content": text})
+        else:
+            raise ValueError(f"unknown role {role!r:.40}")
     return builder.finish()
 
 
