@@ -1,78 +1,93 @@
+"""The report as a file. test_report_in_browser.py uses it as a reader does."""
+
+import gzip
 import json
-import os
-import shutil
-import subprocess
+from base64 import b64decode
 from html.parser import HTMLParser
-from itertools import pairwise
+from typing import get_args
 
 import pytest
 
+from contextkit.evaluation.report import page
+from contextkit.evaluation.report.reasons import CAUSES
+from contextkit.policy import Policy
+from contextkit.policy.window import Boundary, Suppression
 from tests.evaluation.logs import lines, long_run
 from tests.support.command import run
 
-HOSTILE = "</script><!--<img src=x onerror=\"document.title='run'\">"
-QUIET = ["--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update"]
+HOSTILE = "</script></template><!--<img src=x onerror=\"document.title='run'\">"
 
 
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.texts = [], []
+        self.html, self.tags = html, []
         self.feed(html)
+        packed = (attributes["data-packed"] for tag, attributes in self.tags if tag == "template")
+        self.runs = [json.loads(gzip.decompress(b64decode(each))) for each in packed]
 
     def handle_starttag(self, tag, attributes):
         self.tags.append((tag, dict(attributes)))
 
-    def handle_data(self, data):
-        self.texts.append((self.lasttag, data))
 
-    def count(self, tag):
-        return sum(name == tag for name, _ in self.tags)
+def reported(folder, *requests, window=8000):
+    (folder / "log").write_text("\n".join(map(json.dumps, requests)))
+    code, output = run("replay", folder / "log", "--window", window, "--html", folder / "report.html")
+    assert code == 0, output
+    return Page((folder / "report.html").read_text(encoding="utf-8"))
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("report")
-    (folder / "log").write_text(lines([{"model": HOSTILE, "messages": long_run(steps=12, extra=HOSTILE)}]))
-    assert run("replay", folder / "log", "--window", 8000, "--html", folder / "report.html")[0] == 0
-    return folder / "report.html"
+def hostile(tmp_path_factory):
+    history = long_run(steps=8, extra=HOSTILE + "\ud83d")
+    history[2]["tool_calls"][0]["function"]["name"] = HOSTILE
+    return reported(tmp_path_factory.mktemp("report"), *[{"model": HOSTILE, "messages": history}] * 2)
 
 
-def test_the_page_loads_nothing_and_its_transcript_stays_text(report):
-    page = Page(report.read_text(encoding="utf-8"))
-    assert (page.count("script"), page.count("img")) == (2, 0)
-    assert not any({"src", "href"} & attributes.keys() for _, attributes in page.tags)
+def test_the_page_loads_nothing_and_its_transcript_stays_text(hostile):
+    assert [tag for tag, _ in hostile.tags if tag in ("script", "img", "link", "iframe")] == ["script"]
+    assert all("src" not in each and each.get("href", "#").startswith("#") for _, each in hostile.tags)
+    assert "default-src 'none'" in hostile.html
 
 
-def test_every_request_can_be_rebuilt_from_the_page(report):
-    data = next(text for tag, text in Page(report.read_text(encoding="utf-8")).texts if tag == "script")
-    (session,) = json.loads(data)
-    for system in session["systems"]:
+def test_the_parts_of_every_request_add_up_to_its_size(hostile):
+    data = hostile.runs[0]
+    for system in data["systems"]:
         request = []
         for turn in system["turns"]:
             request[turn["kept"] :] = turn["added"]
-            parts = [part for message in request for part in session["messages"][message]]
-            assert sum(tokens for _, _, tokens, _ in parts) == pytest.approx(turn["tokens"], abs=4 + len(parts))
-            assert any(f"Audit the handlers. {HOSTILE}" in session["texts"][text] for *_, text in parts)
+            assert sum(tokens for message in request for _, tokens in data["messages"][message]) == turn["tokens"]
 
 
-def test_notes_that_cite_a_stub_are_not_drawn_as_stubs(tmp_path):
-    (tmp_path / "log").write_text(lines([long_run(steps=40, output_lines=200)]))
-    run("replay", tmp_path / "log", "--window", 8000, "--html", tmp_path / "report.html")
-    page = Page((tmp_path / "report.html").read_text(encoding="utf-8"))
-    (session,) = json.loads(next(text for tag, text in page.texts if tag == "script"))
-    messages = session["messages"]
-    after_recall = [answer[0][0] for call, answer in pairwise(messages) if call and call[0][1] == "recall"]
-    assert set(after_recall) == {"notes"}
-    assert any(kind == "stubs" for message in messages for kind, *_ in message)
+def test_a_stub_made_during_a_compaction_is_shown_and_counted_as_one(tmp_path):
+    history = long_run(steps=14, output_lines=150)
+    (tmp_path / "policy.yaml").write_text("compaction: {keep_share: 0.6}\noffload: {delay_turns: 1}\n")
+    (tmp_path / "log").write_text(lines([history]))
+    html = tmp_path / "report.html"
+    _, output = run(
+        "replay", tmp_path / "log", "--window", 8000, "--policy", tmp_path / "policy.yaml", "--html", html, "--json"
+    )
+    (data,) = Page(html.read_text(encoding="utf-8")).runs
+    events = [event for turn in data["systems"][0]["turns"] for event in turn["events"]]
+    assert any(event["ids"] for event in events if event["kind"] in ("compacted", "reset"))
+    stubs = [part for part in data["parts"] if data["texts"][part[2]].startswith("<offloaded")]
+    assert {(kind, label) for kind, label, *_ in stubs} == {("stubs", "stub")}
+    assert json.loads(output[output.index("{") :])["systems"]["policy"]["stubs"] == len(stubs)
+    assert {kind for kind, label, *_ in data["parts"] if label in ("recall", "recalled")} == {"notes"}
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_a_browser_draws_the_charts_and_shows_a_turn(report, tmp_path):
-    as_root = ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
-    flags = ["--headless", "--disable-gpu", "--disable-sync", *QUIET, *as_root, f"--user-data-dir={tmp_path}"]
-    done = subprocess.run(["chromium", *flags, "--dump-dom", report.as_uri()], capture_output=True, timeout=60)
-    page = Page(done.stdout.decode())
-    assert (page.count("svg"), page.count("polyline"), page.count("img")) == (2, 4, 0)
-    assert ("span", f"Audit the handlers. {HOSTILE}") in page.texts
-    assert ("title", "contextkit replay") in page.texts
+def test_a_report_that_would_be_too_large_keeps_the_turns_of_the_longest_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr(page, "MOST_PACKED_CHARS", 1)
+    report = reported(tmp_path, *({"messages": long_run(steps, 5)} for steps in (1, 3, 2)))
+    assert [len(data["replies"]) for data in report.runs] == [6]
+    assert [each["href"] for tag, each in report.tags if tag == "a" and each["href"] != "#"] == ["#run=2"]
+    assert sum("data-run" in each for _, each in report.tags) == 3
+    assert "Replay another by" in report.html
+
+
+def test_every_trigger_is_explained_with_a_key_that_the_policy_has():
+    assert {*get_args(Boundary), *get_args(Suppression)} <= CAUSES.keys()
+    for key in filter(None, (key for _, key in CAUSES.values())):
+        section = Policy()
+        for name in key.split("."):
+            section = getattr(section, name)
