@@ -67,6 +67,16 @@ class CallerHistory:
             return False
         return all(fingerprint([plain(natives[at])]) == self.messages[at].digest for at in self._differences(natives))
 
+    def amended_by(self, natives: list[Any]) -> bool:
+        """Whether they go on from these messages, with the last one changed as `amends` allows."""
+        last = len(self.messages) - 1
+        if not 0 < last < len(natives) - 1:
+            return False
+        earlier = (at for at in self._differences(natives) if at < last)
+        if any(fingerprint([plain(natives[at])]) != self.messages[at].digest for at in earlier):
+            return False
+        return amends(self.read(plain(natives[last])), self.messages[last])
+
     def read(self, native: Json) -> Message:
         return read_redacted(native, self._format, self._count, self._redact)
 
@@ -113,3 +123,12 @@ class CallerHistory:
         self.chain.truncate(length)
         if self._watch:
             self._watch.truncate(length)
+
+
+def amends(new: Message, old: Message) -> bool:
+    """What a host does to drop a reminder: it changes a message only by adding or removing text, or takes it away."""
+    if new.role == "assistant":
+        return old.role in ("user", "system") and not old.results
+    shorter, longer = sorted(("\n".join(block.text for block in each.blocks) for each in (old, new)), key=len)
+    same_calls = [result.call_id for result in old.results] == [result.call_id for result in new.results]
+    return same_calls and old.native.get("role") == new.native.get("role") and shorter in longer

@@ -343,19 +343,20 @@ class Conversation:
             history.extend(settings.format.history(request)[offset:], (), offset, system=self._preamble.text)
             return history.conversation
 
-    def awaits(self, request: Request) -> bool:
-        """Whether the last turn here was not recorded, or was rejected, under this request's system text."""
+    def awaits(self, request: Request, *, is_amended: bool) -> bool:
+        """Whether the last turn here was not recorded, was rejected or is amended, under this request's system text."""
         with self._lock:
             last, settings = self._preamble, self.settings
             now = read_preamble(request, settings.format, self._bound.tools.offered, settings.count, last)
-            return self._is_unfinished and last is not None and now.text == last.text
+            return (self._is_unfinished or is_amended) and last is not None and now.text == last.text
 
-    def continues(self, history: list[Any]) -> bool:
-        """Whether this history extends the last one assembled here."""
+    def continues(self, history: list[Any], *, amending: bool = False) -> bool:
+        """Whether this history extends the last one assembled here, or does so after `amending` its last message."""
         with self._lock:
-            return self._preamble is not None and self._bound.history.caller.continued_by(
-                history[len(self._preamble.leading) :]
-            )
+            if self._preamble is None:
+                return False
+            caller, natives = self._bound.history.caller, history[len(self._preamble.leading) :]
+            return caller.amended_by(natives) if amending else caller.continued_by(natives)
 
     def stable_ends(self) -> StableEnds:
         """Of the last request."""

@@ -79,9 +79,9 @@ class FailingOpen(Conversation):
                 report_failure(self, error, "The model was told that the tool failed.")
         return Reply(TOOL_FAILED)
 
-    def continues(self, history: list[Any]) -> bool:
+    def continues(self, history: list[Any], *, amending: bool = False) -> bool:
         with tolerating(self, "The history is read again."):
-            return super().continues(history)
+            return super().continues(history, amending=amending)
         return False
 
     def remember_reply(self, visible: Sequence[Json], actual: Sequence[Json]) -> None:

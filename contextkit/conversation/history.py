@@ -12,13 +12,13 @@ from typing import Any
 
 from contextkit.conversation import skeletons
 from contextkit.conversation.branch import Branch, Chain, link, shared_length
-from contextkit.conversation.caller import CallerHistory
+from contextkit.conversation.caller import CallerHistory, amends
 from contextkit.conversation.identity import UNCLEAR, Identity, Trail, recognise, replies, reply_key
 from contextkit.conversation.settings import Settings
 from contextkit.history.events import Event
 from contextkit.history.hosts.wrappers import ASKS_FOR_SUMMARY, HOST_SUMMARY
 from contextkit.history.messages import Block, Json, Media, Message
-from contextkit.history.records import Mark
+from contextkit.history.records import Mark, Node
 from contextkit.store import Store
 from contextkit.wire.formats import reply_in
 from contextkit.wire.preamble import leading_of
@@ -42,10 +42,11 @@ class History:
         """How often the host has cut the start off its own history."""
         self.summaries = 0
         """How often it has put a summary of its own in the history's place."""
-        self.amended: str | None = None
-        """The last head, if this request changed only that message and went on, as hosts do to drop a reminder."""
+        self.amended: Node | None = None
+        """Where the last request ended, if this one changed only that message and went on."""
         self._echo = Chain(self._root)
         self._resolved = (0, 0)  # how many of the caller's messages make how many of the branch's
+        self._before_last = (0, 0)  # the same, without the caller's last message
         self._saved = (self.identity.root, 0)
         self._trimmed: list[str] = []
         self._inherited: list[Mark] = []
@@ -97,26 +98,48 @@ class History:
         if identity.root != self.identity.root:
             self.branch.start_over(identity.root)
             self._resolved, self._saved, self._trail = (0, 0), (identity.root, 0), None
+            self._before_last, self.amended = (0, 0), None
         self.identity = replace(identity)
 
     def _follow(self, same: int, hidden: Sequence[Json]) -> None:
-        head, length, conversation = self.branch.head, len(self.branch), self.conversation
-        parent, last = self.branch.chain.keys[max(length - 1, 0)], self.branch.messages[-1:]
-        position, depth = self._resolved if self._resolved[0] <= same else (0, 0)
-        self._resolved = (0, 0)  # should the store fail below, the next turn starts over
-        position, depth = self._skip_to_deepest_alias(position, depth)
-        depth = self.branch.follow(depth, self.caller.messages[position:])
-        self._resolved = len(self.caller.messages), depth
-        self.branch.rewind(self.branch.follow(depth, self._read(hidden)))
-        self.amended = None
-        if length and self.branch.holds(head, length):
+        """A request that changes only the end of the last one costs no more than one that adds to it."""
+        branch, asked = self.branch, self._resolved[1]
+        head, length, was_saved = branch.head, len(branch), branch.holds(*self._saved)
+        ending, last = (branch.nodes(asked - 1), branch.messages[asked - 1]) if asked > 1 else ([], None)
+        self._resolve(same)
+        branch.rewind(branch.follow(self._resolved[1], self._read(hidden)))
+        self.amended = self.amended if branch.head == head else None
+        if length and branch.holds(head, length):
             return
-        if 1 < length < len(self.branch) and self.branch.holds(parent, length - 1):
-            self.amended = head if _alike(last[0], self.branch.messages[length - 1]) else None
-        if self.amended:
-            self._inherited = [mark for mark in self.store.log.marks(conversation) if mark.node == head]
+        if last and branch.holds(ending[0].parent, asked - 1):
+            if was_saved and not branch.holds(*self._saved):
+                self._saved = ending[0].parent, asked - 1
+            self._notice_amending(ending, last)
         elif self.identity.is_known:
-            self._notice_trimming(conversation)
+            self._notice_trimming(self.conversation)
+
+    def _resolve(self, same: int) -> None:
+        messages = self.caller.messages
+        position, depth = next((each for each in (self._resolved, self._before_last) if each[0] <= same), (0, 0))
+        before_last = self._before_last if same == len(messages) == position else (0, 0)
+        self._resolved = self._before_last = (0, 0)  # should the store fail below, the next turn starts over
+        position, depth = self._skip_to_deepest_alias(position, depth)
+        depth = self.branch.follow(depth, messages[position:])
+        self._resolved, self._before_last = (len(messages), depth), before_last
+        if position < len(messages) and messages[-1].role != "assistant":
+            self._before_last = len(messages) - 1, depth - 1
+
+    def _notice_amending(self, ending: Sequence[Node], last: Message) -> None:
+        """`ending` starts at the last message sent before. A pin moves back from there, so that it moves only once."""
+        node, branch = ending[0], self.branch
+        goes_on = 1 < node.depth < len(branch) and not branch.holds(node.id, node.depth)
+        if goes_on and amends(branch.messages[node.depth - 1], last):
+            self.amended, left = node, {each.id for each in ending}
+            self._inherited = [
+                replace(mark, node=node.parent, depth=node.depth - 1) if mark.kind == "pin" else mark
+                for mark in self.store.log.marks(self.conversation)
+                if mark.node in left
+            ]
 
     def commit(self, shown: Sequence[Message], at: float, *, same_view_since: int | None, has_cut: bool) -> None:
         """Within the caller's transaction. Call `committed` once that has succeeded."""
@@ -130,7 +153,8 @@ class History:
             self._add_alias(echo := self._echo.keys[-1])
         for order, digest in enumerate(self._trimmed):
             self.store.save(self.conversation, f"trimmed:{digest}", json.dumps([at, order]))
-        latest = self.caller.chain.keys[-1] if self.name is None else ""
+        # A host that has changed its last message will do so again, and is known by what precedes that.
+        latest = self.caller.chain.keys[-2 if self.amended and self.identity.is_settled else -1] * (self.name is None)
         self.store.log.touch(self.conversation, self.name, self.format.name, self.branch.head, at, latest)
         if self.name is None:
             self._trail = Trail.of(self.identity, self.caller, link(self._system), echo, has_cut=has_cut)
@@ -225,6 +249,11 @@ class History:
         nodes = self.store.log.ancestry(row.head)
         old, new = [node.message for node in nodes], [message.digest for message in self.branch.messages]
         same = shared_length(old, new)
+        if 0 < same == len(old) - 1 < len(new) - 1 and new[same] != old[same]:
+            loaded = skeletons.load(self.store, conversation, old[-1:], self.format, self.count, self.redact)
+            self._notice_amending(nodes[-1:], loaded[old[-1]])
+            if self.amended:
+                return
         known = set(old)
         if self.name is not None and any(m.digest not in known and _sums_up(m) for m in self.branch.messages[same:]):
             self.summaries += 1
@@ -273,10 +302,3 @@ def root_of(scope: str, format: str, name: str | None) -> str:
 def _sums_up(message: Message) -> bool:
     texts = (block.text.strip() for block in message.prose if message.role == "user")
     return message.carries_state or any(HOST_SUMMARY.match(text) or text == ASKS_FOR_SUMMARY for text in texts)
-
-
-def _alike(old: Message, new: Message) -> bool:
-    """One message is the other with text added or taken away, and not a new request in its place."""
-    shorter, longer = sorted(("\n".join(block.text for block in each.blocks) for each in (old, new)), key=len)
-    same_calls = [result.call_id for result in old.results] == [result.call_id for result in new.results]
-    return same_calls and old.native.get("role") == new.native.get("role") != "assistant" and shorter in longer

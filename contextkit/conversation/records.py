@@ -50,8 +50,14 @@ class TurnRecords:
     def latest(self, setup: Setup) -> TurnRecord | None:
         """The turn of this very history if there is one, or else the one to continue from."""
         branch, last = self._history.branch, self.last
-        if last and last.node == self._history.amended and self.view_of(last).start < last.depth:
-            return self._best_within(len(branch), len(branch) + 1, setup) or replace(last, depth=last.depth - 1)
+        if node := self._history.amended:
+            amended = (
+                last
+                if last and last.node == node.id
+                else _best(records_at(self._store, {node.id: node.depth}), setup, "")
+            )
+            if amended and self.view_of(amended).start < node.depth:
+                return self._best_within(len(branch), len(branch) + 1, setup) or replace(amended, depth=node.depth - 1)
         start = last.depth if last and branch.holds(last.node, last.depth) else len(branch) - FIRST_LOOK_NODES
         stop = len(branch) + 1
         while stop > 1:

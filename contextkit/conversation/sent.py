@@ -54,7 +54,8 @@ class LastSent:
             return None
         then, body = self.answered
         now = draft.view.start, draft.given.steering.retracted, capacity.model
-        is_continued = history.branch.holds(then.head, then.depth) or history.amended == then.head
+        is_amended = history.amended is not None and history.amended.id == then.head
+        is_continued = history.branch.holds(then.head, then.depth) or is_amended
         if not is_continued or (then.start, then.retracted, then.model) != now:
             return None
 
@@ -63,5 +64,7 @@ class LastSent:
                 return 0
             return window - capacity.meter.ceiling(then.tokens + added, then.messages + 1)
 
+        # The reply may now stand in the place of a message that the host has taken away.
+        depth = then.depth - (is_amended and history.branch.messages[then.depth - 1].role == "assistant")
         can_extend = APIS[history.format.name].can_extend(body)
-        return AnsweredRequest(history.format, body, then.depth, reply_room, self._send) if can_extend else None
+        return AnsweredRequest(history.format, body, depth, reply_room, self._send) if can_extend else None

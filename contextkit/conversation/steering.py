@@ -131,7 +131,8 @@ class Marks:
                 if pins.get(mark.name, "") == mark.text:
                     continue
                 pins[mark.name] = mark.text
-            placed = Mark(branch.head, len(branch), mark.kind, mark.name, mark.text)
+            has_place = mark.node and branch.holds(mark.node, mark.depth)
+            placed = mark if has_place else replace(mark, node=branch.head, depth=len(branch))
             if mark.kind == "pin" or placed not in (*stored.values(), *new):
                 new.append(placed)
         return new

@@ -89,10 +89,14 @@ class Pool:
         suitable: Iterable[Lease] = chain(following, leases)
         fresh = None
         if scope.conversation is None:
-            suitable = alike = list(following)
+            exact = list(following)
+            answered_so = (lease for lease in leases if lease.reply == mark and lease.length < len(history))
+            suitable = alike = exact or [
+                each for each in answered_so if each.conversation.continues(history, amending=True)
+            ]
             if request and _is_in_doubt(alike):
                 fresh = create(scope)
-                suitable = _its_own(alike, fresh, request, mark)
+                suitable = _its_own(alike, fresh, request, mark, is_amended=not exact)
         lease = next(filter(self._claim, suitable), None) or Lease(scope, fresh or create(scope))
         lease.length, lease.reply = len(history), None
         return lease
@@ -129,7 +133,7 @@ def _is_in_doubt(alike: list[Lease]) -> bool:
     )
 
 
-def _its_own(alike: list[Lease], fresh: Conversation, request: Json, mark: Mark) -> list[Lease]:
+def _its_own(alike: list[Lease], fresh: Conversation, request: Json, mark: Mark, *, is_amended: bool) -> list[Lease]:
     try:
         id = fresh.identify(request)
     except Exception:  # assembling the request meets the same fault, and deals with it
@@ -138,8 +142,10 @@ def _its_own(alike: list[Lease], fresh: Conversation, request: Json, mark: Mark)
     stored = [lease for lease in alike if (identity := lease.conversation.identity) and identity.id == id]
     if stored or fresh.identity:
         return stored
-    # The store has no word of a turn that it could not record, nor of an attempt that must be made again.
-    unknown = [lease for lease in answered_so if id is None or lease.conversation.awaits(request)]
+    # The store has no word of a turn that it could not record, of an attempt to make again, or of an amendment.
+    unknown = [
+        lease for lease in answered_so if id is None or lease.conversation.awaits(request, is_amended=is_amended)
+    ]
     return unknown if len(unknown) == 1 else []
 
 
