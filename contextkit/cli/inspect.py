@@ -2,34 +2,32 @@
 
 import json
 import shlex
-from collections import Counter
+from collections.abc import Callable
 from dataclasses import asdict
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from contextkit.cli.common import AnyNamespaceOption, PolicyOption, RootOption
-from contextkit.cli.terminal import say, show_table
+from contextkit.cli.inspect_output import show_fates, show_list, show_summary, show_why, show_window
 from contextkit.errors import InputError
+from contextkit.evaluation.explaining import explanation, rewrites
 from contextkit.evaluation.inspection import Fate, Inspection
 from contextkit.evaluation.locating import Located, Locator
 from contextkit.evaluation.recorded import Recorded
 from contextkit.history.messages import ID_DIGITS, Json
 from contextkit.policy import resolve_policy
 
-LISTED = 15
-SOURCE_CHARS = 48
-SUMMARY_COST = (
-    "\nSummaries so far, in {requests:,} request(s): {cached_tokens:,} cached and {uncached_tokens:,} uncached input "
-    "tokens, {output_tokens:,} output tokens. The conversation's own input: {conversation_input_tokens:,}."
-)
-
 
 def inspect(
     text: Annotated[str | None, typer.Argument(help="Say what became of this string or id.")] = None,
     message: Annotated[int | None, typer.Option(help="Say what became of the message at this index.")] = None,
+    why: Annotated[
+        bool, typer.Option("--why", help="Say why the last compaction happened, and what it removed.")
+    ] = False,
     summary: Annotated[bool, typer.Option("--summary", help="Print the summary and notes that the model has.")] = False,
     turn: Annotated[int | None, typer.Option(min=1, help="Look at this turn instead of the latest.")] = None,
     conversation: Annotated[str | None, typer.Option(help="A name or id. Otherwise the one used last.")] = None,
@@ -40,8 +38,8 @@ def inspect(
     namespace: AnyNamespaceOption = None,
 ) -> None:
     """Show what is in a conversation's window, what became of the rest, and how to get it back."""
-    if sum((text is not None, message is not None, summary, listing)) > 1:
-        raise InputError("Ask one thing at a time: a string or id, --message, --summary or --list.")
+    if sum((text is not None, message is not None, why, summary, listing)) > 1:
+        raise InputError("Ask one thing at a time: a string or id, --message, --why, --summary or --list.")
     loaded = resolve_policy(policy, root)
     locator = Locator.of(loaded, root, namespace)
     given = {
@@ -51,22 +49,26 @@ def inspect(
     }
     place = [word for option, value in given.items() if value for word in (option, str(value))]
     answer: Json
+    show: Callable[[Json], None]
     if listing:
-        answer, show = {"conversations": [_described(each) for each in locator.conversations()]}, _show_list
+        answer, show = {"conversations": [_described(each) for each in locator.conversations()]}, show_list
     else:
         located = locator.conversation(conversation)
         found = Inspection(Recorded(located, loaded), turn)
-        if summary:
+        if why:
+            again = [*(["--conversation", conversation] if conversation else []), *place]
+            answer, show = explanation(found, any_kind=turn is not None), partial(show_why, place=again)
+        elif summary:
             texts = (*found.view.opening, *(note.text for note in found.view.notes))
-            answer, show = {"summary": "\n\n".join(filter(None, texts))}, _show_summary
+            answer, show = {"summary": "\n\n".join(filter(None, texts))}, show_summary
         elif message is not None:
-            answer, show = _traced(found.of_message(message), None, place), _show_fates
+            answer, show = _traced(found.of_message(message), None, place), show_fates
         elif text:
             fates = found.of_text(text)
             is_string = not any(fate.id.startswith(text[:ID_DIGITS].lower()) for fate in fates)
-            answer, show = _traced(fates, found.shows(text) if is_string else None, place), _show_fates
+            answer, show = _traced(fates, found.shows(text) if is_string else None, place), show_fates
         else:
-            answer, show = _window(located, found), _show_window
+            answer, show = _window(located, found), show_window
     if as_json:
         print(json.dumps({"version": 1, **answer}, indent=2))
     else:
@@ -93,77 +95,7 @@ def _window(located: Located, found: Inspection) -> Json:
         "reported_tokens": found.now.reported,
         "makeup": dict(found.makeup().most_common()),
         "items": [asdict(fate) for fate in found.fates],
+        "rewrites": rewrites(found),
         "events": found.events(),
         "summary_cost": found.summary_cost(),
     }
-
-
-def _show_list(answer: Json) -> None:
-    rows = [
-        (row["id"][:ID_DIGITS], row["name"] or "", row["namespace"], row["format"], row["last_used"])
-        for row in answer["conversations"]
-    ]
-    show_table(["Conversation", "Name", "Namespace", "Format", "Last used"], rows, left=range(5))
-
-
-def _show_summary(answer: Json) -> None:
-    say(answer["summary"] or "There is no summary: nothing has been compacted yet.")
-
-
-def _show_fates(answer: Json) -> None:
-    items = answer["items"]
-    if answer["in_window"] is not None:
-        where = "in the window" if answer["in_window"] else "not in the window"
-        say(f"That string is {where}. Texts in the history that hold it: {len(items)}.", style="bold")
-        if answer["in_window"] and all(item["state"] == "out of view" for item in items):
-            say("The model sees it in contextkit's notes, which --summary prints.")
-    for item in items[-LISTED:]:
-        say(f"\nMessage {item['message']}, {item['source']} ({item['tokens']:,} tokens, id {item['id']})")
-        if item["state"] == "whole":
-            say("  Shown whole.")
-            continue
-        cause = f" ({item['event']}), by {item['rule']}" if item["event"] else ""
-        say(f"  {item['state'].capitalize()} since turn {item['turn']}{cause}.")
-        say(f"  Get it back: {item['recall']}")
-    if items[LISTED:]:
-        say(f"\nThese are the last {LISTED}; --json lists them all.", style="dim")
-
-
-def _show_window(answer: Json) -> None:
-    about, tokens = answer["conversation"], answer["tokens"]
-    reported = f" ({answer['reported_tokens']:,} by the provider's count)" if answer["reported_tokens"] else ""
-    name = about["name"] or about["id"][:ID_DIGITS]
-    name += "" if about["namespace"] == "default" else f" in namespace {about['namespace']}"
-    say(f"Conversation {name}, turn {answer['turn']}: {tokens:,} tokens{reported}", style="bold")
-    states = Counter(item["state"] for item in answer["items"])
-    counts = ", ".join(f"{count:,} {state}" for state, count in states.items())
-    say(f"Its {answer['messages']:,} messages hold {states.total():,} texts, calls and results: {counts}")
-    rows = [(kind, f"{size:,}", f"{size / tokens:.0%}") for kind, size in answer["makeup"].items()]
-    show_table(["In the window", "Tokens", "Share"], rows)
-    present = [item for item in answer["items"] if item["state"] != "out of view"]
-    largest = sorted(present, key=lambda item: -item["tokens"])[:LISTED]
-    show_table(
-        ["Largest originals", "Message", "Tokens", "Shown", "Id"],
-        [
-            (_clipped(item["source"]), item["message"], f"{item['tokens']:,}", item["state"], item["id"])
-            for item in largest
-        ],
-        left=(0, 3, 4),
-    )
-    if (cost := answer["summary_cost"])["requests"]:
-        say(SUMMARY_COST.format(**cost, uncached_tokens=cost["input_tokens"] - cost["cached_tokens"]))
-    if events := answer["events"][-LISTED:]:
-        show_table(["Latest events", "Turn", "Reason", "Tokens"], map(_event_row, events), left=(0, 2))
-    say("\nAdd a string, an id or --message N to see what became of it.", style="dim")
-
-
-def _clipped(source: str) -> str:
-    """A path's end says more than its middle."""
-    half = SOURCE_CHARS // 2
-    return source if len(source) <= SOURCE_CHARS else f"{source[: half - 1]}…{source[-half:]}"
-
-
-def _event_row(event: Json) -> tuple[object, ...]:
-    before, after = event["tokens_before"], event["tokens_after"]
-    change = f"{before:,} to {after:,}" if before != after else ""
-    return event["kind"], event["turn"], event["reason"], change

@@ -35,15 +35,14 @@ def run(
         raise InputError("contextkit run needs Linux, macOS or WSL. On Windows, use `contextkit proxy`.")
     from contextkit.conversation.settings import Settings
     from contextkit.evaluation.stats import closing_lines
-    from contextkit.history.messages import digest_of
     from contextkit.integrations.run.child import die_of
     from contextkit.integrations.run.supervisor import supervise
-    from contextkit.store.opening import shared_url
+    from contextkit.store.opening import project_namespace, shared_url
     from contextkit.wire import format_named
 
     settings = Settings.of(format_named("chat"), policy, root, window=window, run=secrets.token_hex(6))
     if shared_url(settings.policy):  # other projects are in that store too
-        settings = replace(settings, namespace=f"project-{digest_of(str(settings.root))[:16]}")
+        settings = replace(settings, namespace=project_namespace(settings.root))
     try:
         code, warnings = supervise(command, settings, upstream)
     except OSError as error:

@@ -13,13 +13,12 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from contextkit.history.events import REWRITES, Event
+from contextkit.history.events import FAILURES, REWRITES, Event
 from contextkit.history.usage import Spending
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
 
-FAILURES = ("summary_failed", "store_failed")
 # As the GenAI conventions advise for tokens. Their buckets for time start at 10 ms, which is above most of our turns.
 TOKEN_BUCKETS = [4**power for power in range(14)]
 SECOND_BUCKETS = [0.00125 * 2**power for power in range(17)]

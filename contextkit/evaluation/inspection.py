@@ -13,7 +13,7 @@ from contextkit.history.messages import Block, Json, Media, Message
 from contextkit.history.steps import Step, step_at
 from contextkit.history.view import View
 
-State = Literal["whole", "shaped", "stub", "cut", "out of view"]
+State = Literal["whole", "shaped", "stub", "cut", "out of view", "trimmed"]
 
 EDITS: dict[str, State] = {"shaped": "shaped", "offloaded": "stub", "cut": "cut"}
 REMOVALS = ("reset", "compacted", "cut")
@@ -32,8 +32,8 @@ RULES = {
 class Fate:
     """Where one text or image stands now, and what put it there."""
 
-    message: int
-    """Its index in the caller's history."""
+    message: int | None
+    """Its index in the caller's history. None once the caller has trimmed it from there."""
     id: str
     source: str
     tokens: int
@@ -47,7 +47,7 @@ class Inspection:
     """A conversation as it stood at one turn, counted from 1; by default its latest."""
 
     def __init__(self, recorded: Recorded, turn: int | None) -> None:
-        self.turns = recorded.turns
+        self.recorded, self.turns = recorded, recorded.turns
         if not 1 <= (turn or 1) <= len(self.turns):
             raise InputError(
                 f"This conversation has {len(self.turns)} recorded turns, so there is no turn {turn or 1}."
@@ -74,7 +74,10 @@ class Inspection:
 
     def of_text(self, text: str) -> list[Fate]:
         """What has this id, or holds this string."""
-        return [fate for fate in self.fates if text in self._texts[fate.id] or _names(text.lower(), fate.id)]
+        trimmed = [each for each in self.recorded.trimmed() if each.block.id not in self._texts]
+        texts = self._texts | {each.block.id: each.block.text for each in trimmed}
+        fates = [Fate(None, each.block.id, each.label, each.block.tokens, "trimmed") for each in trimmed] + self.fates
+        return [fate for fate in fates if text in texts[fate.id] or _names(text.lower(), fate.id)]
 
     def shows(self, text: str) -> bool:
         return any(text in block.text for message in self.shown for block in message.blocks)

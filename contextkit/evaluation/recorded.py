@@ -43,6 +43,10 @@ class Recorded:
     def steps(self) -> list[Step]:
         return stored.steps(self.store, self.row.id, self.count, self.redact)
 
+    def trimmed(self) -> list[Document]:
+        retracted = stored.retracted(self.store, self.row.id)
+        return stored.trimmed_documents(self.store, self.row.id, self.format, self.count, retracted, self.redact)
+
     def view(self, turn: int) -> View:
         """Turns are counted from 0 here."""
         if (key := self.turns[turn].view) not in self._views:

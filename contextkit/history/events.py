@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 REWRITES = ("offloaded", "compacted", "reset")
+FAILURES = ("summary_failed", "store_failed")
 
 
 @dataclass(frozen=True)

@@ -123,3 +123,28 @@ def test_a_string_that_outlived_its_message_is_traced_to_the_notes(root):
 
 def test_the_version_is_printed():
     assert run("--version") == (0, f"contextkit {version('contextkit')}\n")
+
+
+def test_why_names_the_cause_of_a_compaction_and_all_that_it_removed(root):
+    why = inspected(root, "--why")
+    (rewrite,) = why["rewrites"]
+    assert rewrite == [each for each in inspected(root)["rewrites"] if each["kind"] != "offloaded"][-1]
+    before, after = (inspected(root, "--turn", turn)["items"] for turn in (why["turn"] - 1, why["turn"]))
+    changed = [new for old, new in zip(before, after, strict=False) if old["state"] != new["state"]]
+    assert changed and why["removed"] == changed
+    output = run("inspect", "--why", "--root", root)[1]
+    assert "Why: The window was nearly full." in output and "compaction.trigger.backstop_threshold" in output
+    assert f"from messages {changed[0]['message']} to {changed[-1]['message']}" in output
+
+    assert [item["id"] for item in inspected(root, "--why", "--turn", 4)["removed"]] == [FIRST_ID]
+    assert "Nothing has been rewritten" in run("inspect", "--why", "--conversation", "other", "--root", root)[1]
+
+
+def test_a_text_that_the_host_trimmed_is_found_with_no_message_number(tmp_path):
+    context = Context("chat", root=tmp_path, window=100_000, conversation="trimming")
+    context.assemble({"messages": HISTORY[:10]})
+    context.assemble({"messages": [*HISTORY[:2], *HISTORY[4:12]]})
+    (item,) = inspected(tmp_path, FIRST_ID)["items"]
+    assert (item["message"], item["state"]) == (None, "trimmed")
+    output = run("inspect", "handler_0_150(", "--root", tmp_path)[1]
+    assert "Trimmed from the history by its host" in output and f"contextkit recall {FIRST_ID}" in output

@@ -86,7 +86,7 @@ def test_a_recall_is_a_loss_and_a_refused_request_is_nothing():
     assert (totals["requests"], totals["recalls"], totals["estimated_requests"]) == (2, 1, 0)
     assert totals["saved_tokens"] < -provider.requests[2].tokens and totals["saved_dollars"] < 0
     output = run("stats")[1]
-    assert re.search(r"lost ~[\d,]+ ", output) and "lost ~$" in output and "saved ~" not in output
+    assert re.search(r"lost +~\d", output) and re.search(r"lost +~\$", output) and "saved" not in output
 
 
 def test_periods_and_conversations_are_told_apart_and_estimates_are_marked(tmp_path):
@@ -108,7 +108,7 @@ def test_periods_and_conversations_are_told_apart_and_estimates_are_marked(tmp_p
     )
     assert stats()["all_time"]["saved_dollars"] is None
     output = run("stats")[1]
-    assert re.search(r"sent +~\d", output) and "not recorded for 3 requests" in output
+    assert re.search(r"requests +~\d", output) and "not recorded for 3 requests" in output
     assert "No price is known for home-made" in output and "$" not in output
 
 

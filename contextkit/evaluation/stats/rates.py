@@ -18,7 +18,7 @@ class Rates(NamedTuple):
 
     def of(self, usage: Usage) -> float:
         return (
-            self.plain * (usage.input_tokens - usage.cached_tokens - usage.written_tokens)
+            self.plain * max(usage.input_tokens - usage.cached_tokens - usage.written_tokens, 0)
             + self.output * usage.output_tokens
             + self.cached * usage.cached_tokens
             + self.written * (usage.written_tokens - usage.hour_tokens)

@@ -8,6 +8,8 @@ from contextkit.evaluation.stats.totals import Totals, totals_of
 from contextkit.store import open_store
 from contextkit.store.ledger import read_spending
 
+TOKENS, COST = "Input tokens", "Cost, with output"
+
 
 def closing_lines(settings: Settings, command: str = "contextkit stats") -> list[str]:
     """Two or three lines on the run that `settings.run` names. Empty if no request of it was recorded."""
@@ -53,9 +55,11 @@ def _input(totals: Totals) -> str:
 
 
 def table_of(periods: Sequence[Totals]) -> list[list[str]]:
+    """A row that is empty in every period is left out."""
     columns = [_column(totals) for totals in periods]
-    labels = max(columns, key=len)
-    return [[label, *(column.get(label, "") for column in columns)] for label in labels]
+    rows = [[cells[0][0], *(value for _, value in cells)] for cells in zip(*columns, strict=True)]
+    is_priced = any(totals.priced_models for totals in periods)
+    return [row for row in rows if any(row[1:]) or row[0] == TOKENS or (row[0] == COST and is_priced)]
 
 
 def caveats(totals: Totals) -> Iterator[str]:
@@ -68,41 +72,42 @@ def caveats(totals: Totals) -> Iterator[str]:
     if totals.oversize_requests:
         yield (
             f"For {counted(totals.oversize_requests, 'request')}, the full history would not have fitted the window. "
-            "An agent that shortens its own history would have paid less than is shown for it."
+            "An agent that shortens its own history may have paid less than is shown."
         )
     if totals.unpriced_models:
         names = ", ".join(sorted(name or "requests that name no model" for name in totals.unpriced_models))
         yield f"No price is known for {names}, which the dollars leave out."
 
 
-def _column(totals: Totals) -> dict[str, str]:
+def _column(totals: Totals) -> list[tuple[str, str]]:
     sent, summaries, full = totals.sent, totals.summaries, totals.full_history
     of_sent, of_summaries = "~" * bool(totals.estimated_requests), "~" * bool(totals.estimated_summaries)
-    column = {"Requests": f"{totals.requests:,}"}
-    if not totals.requests:
-        return column
-    tokens, saved = totals.saved_tokens, totals.saved_dollars
-    column |= {
-        "Rewrites": f"{totals.rewrites:,}",
-        "Recalls": f"{totals.recalls:,}",
-        "Summary calls": f"{totals.summary_requests:,}",
-        "Cache hits": f"{of_sent}{sent.cached_tokens / sent.input_tokens:.0%}",
-        "Input tokens": "",
-        "  sent": f"{of_sent}{sent.input_tokens:,}",
-        "  for summaries": f"{of_summaries}{summaries.input_tokens:,}",
-        "  with the full history": f"~{full.input_tokens:,}",
-        "  tokens saved or lost": change(tokens, f"~{abs(tokens):,}{_share(tokens, full.input_tokens)}"),
-    }
-    if saved is None:
-        return column
-    return column | {
-        "Cost, with output": "",
-        "  of requests": of_sent + dollars(sent.dollars),
-        "  of summaries": of_summaries + dollars(summaries.dollars),
-        "  of the full history": f"~{dollars(full.dollars)}",
-        "  dollars saved or lost": change(saved, f"~{dollars(abs(saved))}{_share(saved, full.dollars)}"),
-    }
+    tokens = [
+        ("Rewrites", f"{totals.rewrites:,}"),
+        ("Recalls", f"{totals.recalls:,}"),
+        ("Summary calls", f"{totals.summary_requests:,}"),
+        ("Cache hits", f"{of_sent}{sent.cached_tokens / max(sent.input_tokens, 1):.0%}"),
+        (TOKENS, ""),
+        ("  requests", f"{of_sent}{sent.input_tokens:,}"),
+        ("  summaries", f"{of_summaries}{summaries.input_tokens:,}"),
+        ("  full history", f"~{full.input_tokens:,}"),
+        *_difference(totals.saved_tokens, full.input_tokens, f"{abs(totals.saved_tokens):,}"),
+    ]
+    saved = totals.saved_dollars or 0
+    cost = [
+        (COST, ""),
+        ("  requests", of_sent + dollars(sent.dollars)),
+        ("  summaries", of_summaries + dollars(summaries.dollars)),
+        ("  full history", f"~{dollars(full.dollars)}"),
+        *_difference(saved, full.dollars, dollars(abs(saved))),
+    ]
+    return [
+        ("Requests", f"{totals.requests:,}"),
+        *((label, value if totals.requests else "") for label, value in tokens),
+        *((label, value if totals.priced_models else "") for label, value in cost),
+    ]
 
 
-def _share(part: float, whole: float) -> str:
-    return f" ({abs(part) / whole:.0%})" if whole else ""
+def _difference(saved: float, whole: float, amount: str) -> list[tuple[str, str]]:
+    cell = f"~{amount} ({abs(saved) / whole:.0%})" if whole else f"~{amount}"
+    return [("  saved", cell * (saved >= 0)), ("  lost", cell * (saved < 0))]

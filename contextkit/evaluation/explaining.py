@@ -1,0 +1,44 @@
+"""Why a stored conversation was rewritten, and what that removed."""
+
+from dataclasses import asdict
+
+from contextkit.conversation.records import load_events
+from contextkit.evaluation.inspection import Inspection
+from contextkit.evaluation.report.reasons import CAUSES, DEEDS
+from contextkit.history.events import REWRITES, Event
+from contextkit.history.messages import Json
+from contextkit.history.steps import Step
+
+
+def rewrites(found: Inspection, kinds: tuple[str, ...] = REWRITES) -> list[Json]:
+    events = ((number, event) for number, turn in enumerate(found.turns, 1) for event in load_events(turn.events))
+    return [_in_words(number, event) for number, event in events if event.kind in kinds]
+
+
+def explanation(found: Inspection, *, any_kind: bool) -> Json:
+    """Of the latest compaction or reset, unless there is none, or `any_kind` lets a later offload count."""
+    done = rewrites(found)
+    if not done:
+        return {"rewrites": []}
+    number = ([each for each in done if any_kind or each["kind"] != "offloaded"] or done)[-1]["turn"]
+    since = max((each["turn"] for each in done if each["turn"] < number), default=0)
+    then, redact = Inspection(found.recorded, number), found.recorded.redact or str
+    return {
+        "turn": number,
+        "rewrites": [each for each in done if each["turn"] == number],
+        "newest_step": _described(found.recorded.steps_at(number - 1)[-1]),
+        "held_back": [each for each in rewrites(then, ("suppressed",)) if each["turn"] > since],
+        "removed": [asdict(fate) for fate in then.fates if fate.turn == number and fate.state != "shaped"],
+        "written": redact("\n".join(event.detail for event in load_events(then.now.events) if event.kind in REWRITES)),
+    }
+
+
+def _in_words(turn: int, event: Event) -> Json:
+    why, key = CAUSES.get(event.reason, (event.reason, ""))
+    sizes = {"tokens_before": event.tokens_before, "tokens_after": event.tokens_after}
+    words = {"what": DEEDS[event.kind], "why": why, "policy_key": key or None}
+    return {"turn": turn, "kind": event.kind, "reason": event.reason, **sizes, **words}
+
+
+def _described(step: Step) -> str:
+    return ", ".join(use.action.label for use in step.uses) or f"a message from the {step.role}"
