@@ -203,15 +203,18 @@ HOSTS: dict[str, Callable[[Messages], Messages]] = {
 
 
 def wrapped_run(folder: Path, window: int, host: str) -> tuple[float, float]:
-    """The SDK is real, and its time is included. The server is a function that gives the recorded replies."""
+    """The SDK is real, and its time is included. A function stands in for the server, with the recorded replies."""
     messages = list(islice(endless(folder), 5 * REMINDER_TURNS))
     at_calls = calls(messages)[:REMINDER_TURNS]
-    choices = ([{"index": 0, "message": messages[at], "finish_reason": "stop"}] for at in at_calls)
-    server = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"id": "1", "choices": next(choices)}))
+    reply = {"index": 0, "finish_reason": "stop"}
+    server = httpx2.MockTransport(lambda _: httpx2.Response(200, json={"id": "1", "choices": [reply]}))
     client, before = openai.OpenAI(api_key="none", http_client=httpx2.Client(transport=server)), peak_mb()
     with tempfile.TemporaryDirectory() as root:
         create = contextkit.wrap(client, window=window, root=root).chat.completions.create
-        seconds = [timed(create, model="gpt-4o", messages=HOSTS[host](messages[:at]))[0].cpu for at in at_calls]
+        seconds = []
+        for at in at_calls:
+            reply["message"] = messages[at]
+            seconds.append(timed(create, model="gpt-4o", messages=HOSTS[host](messages[:at]))[0].cpu)
     return sum(seconds) / len(seconds), peak_mb() - before
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from contextkit.errors import InputError
 from contextkit.history.messages import Json, digest_of
+from contextkit.wire.canonical import canonical_json
 from contextkit.wire.tokens import printable
 
 MAX_DEPTH = 100
@@ -16,7 +17,6 @@ PROVENANCE = "contextkit"
 _UNHASHED = (*CACHE_MARKERS, PROVENANCE)
 TEXT_TYPES = ("text", "input_text", "output_text")
 _SCALARS = (str, int, float, type(None))
-_canonical_json = json.JSONEncoder(sort_keys=True, separators=(",", ":"), ensure_ascii=False).encode
 
 
 def plain(value: Any, depth: int = 0) -> Any:
@@ -92,7 +92,7 @@ def unmarked(part: Json) -> Json:
 
 def fingerprint(parts: Iterable[Json]) -> str:
     """A hash that is the same however cache markers move, and whether text is a string or one part."""
-    return digest_of(_canonical_json([_canonical(part) for part in parts]))
+    return digest_of(canonical_json([_canonical(part) for part in parts]))
 
 
 def _canonical(part: Any) -> Any:

@@ -1,18 +1,30 @@
 """What only saves time changes no request."""
 
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from contextkit.history.memo import Memo
 from contextkit.history.substrings import contained, reference_contained
+from contextkit.wire.canonical import canonical_json, reference_canonical_json
 
 TEXTS = st.text("ab \0é\u0161\U0001f600\ud800", max_size=40)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | TEXTS | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(TEXTS, inner) | st.dictionaries(st.integers(), inner),
+    max_leaves=10,
+)
 
 
 @given(st.lists(TEXTS, max_size=3), st.lists(TEXTS), st.integers(0, 20), st.integers(0, 40))
 def test_the_native_search_for_texts_agrees_with_its_twin(wholes, others, start, stop):
     texts = [*others, *(whole[start:stop] for whole in wholes), "".join(wholes)]
     assert contained(texts, wholes) == reference_contained(texts, wholes)
+
+
+@given(VALUES)
+@example("".join(map(chr, range(300))))
+def test_the_native_json_that_is_hashed_agrees_with_its_twin(value):
+    assert canonical_json(value) == reference_canonical_json(value)
 
 
 def test_a_memo_keeps_only_what_its_last_round_asked_for():

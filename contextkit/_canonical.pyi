@@ -1,0 +1,3 @@
+from collections.abc import Callable
+
+def canonical_json(value: object, otherwise: Callable[[object], bytes]) -> bytes: ...
