@@ -2,12 +2,12 @@
 
 import re
 
-from contextkit.history.messages import Call
+from contextkit.history.messages import ID_DIGITS, Call
 from contextkit.policy.hosts import Hosts
 
 _PREFIXED = re.compile(r".*contextkit.*[\W_]recall", re.IGNORECASE)  # after a clash, or through an MCP server
 _SERVED = re.compile(r"mcp__.+__recall")  # users name our MCP server as they like, so the id must tell
-_ID = re.compile(r"[0-9a-f]{12}")
+_ID = re.compile(rf"[0-9a-f]{{{ID_DIGITS}}}")
 _ARGUMENTS = frozenset({"id", "query", "pattern", "offset"})
 
 
