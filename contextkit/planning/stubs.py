@@ -11,9 +11,9 @@ from contextkit.folding.ranking import PASSAGE_CHARS, RankedPassage
 from contextkit.folding.relevance import NO_FOCUS, Focus
 from contextkit.history.actions.output import one_line
 from contextkit.history.hosts.tools import INSTRUCTION_FILES
+from contextkit.history.kept_fields import field_lines
 from contextkit.history.messages import ID_DIGITS, Block, Media
 from contextkit.history.steps import ToolUse
-from contextkit.planning.kept_fields import field_lines
 from contextkit.planning.previews import Preview, preview_of
 from contextkit.policy.window import Offload
 from contextkit.wire.tokens import printable

@@ -37,7 +37,7 @@ class ToolRule(Section):
     delay_turns: NonNegativeInt | None = None
     """In place of `offload.delay_turns`."""
     keep_fields: tuple[str, ...] = ()
-    """Keys of a JSON result whose values its stub keeps. `items.sku` is each `sku` directly under `items`."""
+    """Keys of a JSON result to keep in its stub and the record. `items.sku` is each `sku` directly under `items`."""
 
     @field_validator("keep_fields")
     @classmethod

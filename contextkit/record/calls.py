@@ -2,12 +2,13 @@
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from contextkit.history.excerpts import clipped
 from contextkit.history.failures import error_lines
 from contextkit.history.hosts import tools
 from contextkit.history.hosts.wrappers import PROCESS_ID, SUBMISSION
+from contextkit.history.kept_fields import field_lines
 from contextkit.history.messages import RETRACTED, Call, fields_of, text_at
 from contextkit.history.steps import ToolUse
 from contextkit.record.line import EDIT
@@ -66,8 +67,8 @@ def signature_of(call: Call, chars: int, first: Collection[str] = ()) -> str:
     return f"{call.name}({', '.join(shown)})"
 
 
-def outcome_of(use: ToolUse, chars: int, *, verbatim: bool) -> str:
-    """Without `verbatim` it says only whether the call went well."""
+def outcome_of(use: ToolUse, chars: int, *, verbatim: bool, fields: Sequence[str] = ()) -> str:
+    """Without `verbatim` it says only whether the call went well. `fields` are those of the tool's rule."""
     action, body = use.action, use.output.body.strip()
     if use.result is None:
         return "no result"
@@ -82,7 +83,8 @@ def outcome_of(use: ToolUse, chars: int, *, verbatim: bool) -> str:
     status = status or ("passed" if action.verdict else "")
     if action.kind == "edit" and not (action.failed or action.exercises):
         return _gist(use, chars // 2) if verbatim else ""
-    detail = _detail(use, body, chars) if verbatim else ""
+    kept = ", ".join(field_lines(body, fields)) if fields else ""
+    detail = (clipped(kept, 2 * chars) or _detail(use, body, chars)) if verbatim else ""
     pictures = ", ".join(f"{media.media_type} [{media.id}]" for media in use.result.media)
     return ": ".join(filter(None, (status, detail, pictures))) or ("no output" if verbatim else "done")
 

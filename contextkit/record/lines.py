@@ -1,6 +1,6 @@
 """From steps to the lines of the record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from contextkit.history.excerpts import clipped
@@ -10,6 +10,7 @@ from contextkit.history.hosts import wrappers
 from contextkit.history.messages import RETRACTED, Block, Count
 from contextkit.history.steps import Step, ToolUse
 from contextkit.history.voices import INTERRUPTION, Piece, pieces_of, reminders_in
+from contextkit.policy.window import ToolOffload
 from contextkit.record import calls
 from contextkit.record.line import NOTICE, TAG_TOKENS, Kind, Line
 from contextkit.record.reviews import review_of
@@ -34,6 +35,7 @@ class Recorder:
     """About the length of a call, and of its outcome."""
     verbatim: bool
     """Whether lines quote what tools returned."""
+    rule_for: Callable[[str], ToolOffload]
 
     def __call__(self, step: Step) -> tuple[Line, ...]:
         lines = [*self._prose(step), *(line for use in step.uses for line in self._use(use, step.start))]
@@ -88,7 +90,9 @@ class Recorder:
         elif calls.is_look(use) and not (result and RETRACTED in result.text):
             yield self._line(at, "look", calls.look_of(use, self.chars), None, calls.LOOK)
         elif (action.failed or not said or part == "question") and not (action.running and calls.process_of(use)):
-            outcome = calls.outcome_of(use, self.chars, verbatim=self.verbatim)
+            outcome = calls.outcome_of(
+                use, self.chars, verbatim=self.verbatim, fields=self.rule_for(use.call.name).keep_fields
+            )
             text = " → ".join(filter(None, (calls.call_of(use, self.chars), outcome)))
             source = use.call.block if action.changes and not action.exercises else output
             line = self._line(at, "call", text, None if source.text == RETRACTED else source, calls.worth_of(use))

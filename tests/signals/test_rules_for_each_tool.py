@@ -70,3 +70,12 @@ def test_a_result_that_is_not_json_gets_the_usual_stub(tmp_path):
     result = run.use(2000, "get_order", {"id": 7})
     run.work(3, 20)
     assert result.splitlines()[-1][:30] in stub_in(run)
+
+
+def test_the_record_keeps_the_named_values_after_a_compaction(tmp_path):
+    run = run_with(tmp_path, {"tool": "get_order", "keep_fields": ["due", "carrier"]})
+    run.use(order(12, due="3 May", carrier="DHL"), "get_order", {"id": 7})
+    run.work(6, 300)
+    run.context.compact()
+    run.send()
+    assert any('get_order(id=7) → due: "3 May", carrier: "DHL" [' in str(text) for _, text in pieces(run.turn.request))

@@ -129,7 +129,8 @@ def _shortened(line: Line, max_tokens: int, count: Count, cite: bool) -> Line:
 
 def _recorder(draft: Draft) -> Recorder:
     chars = next(chars for room, chars in LINE_CHARS if budgets_of(draft).record >= room)
-    return Recorder(draft.given.count, chars, draft.policy.compaction.strategy.exact_strings == "verbatim")
+    verbatim = draft.policy.compaction.strategy.exact_strings == "verbatim"
+    return Recorder(draft.given.count, chars, verbatim, draft.policy.offload.for_tool)
 
 
 def _lines(draft: Draft, since: int, notes: Sequence[Entry]) -> list[Line]:

@@ -1,4 +1,4 @@
-"""The values that a tool's rule names in a JSON result, as lines for its stub."""
+"""The values that a tool's rule names in a JSON result, for its stub and its line in the record."""
 
 import json
 from collections.abc import Iterator, Sequence
