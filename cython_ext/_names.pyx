@@ -1,6 +1,12 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
 """The native twin of contextkit.planning.sections.working_set.scan."""
 
+from libc.stdint cimport uint8_t
+from libc.string cimport memchr, memcmp
+
+cdef extern from "Python.h":
+    const char* utf8_of "PyUnicode_AsUTF8AndSize"(object, Py_ssize_t*) except NULL
+
 cdef enum:
     MIN_CHARS = 5
     MAX_CHARS = 200
@@ -26,17 +32,25 @@ for characters, kind in (
         classes[character] = kind
 
 
+# By the classes of two neighbours: whether they alone make a run look like code.
+cdef uint8_t telling[HYPHEN + 1][HYPHEN + 1]
+for first, second in ((LOWER, UPPER), (LOWER, DIGIT), (UPPER, DIGIT), (DIGIT, LOWER), (DIGIT, UPPER)):
+    telling[first][second] = 1
+
+cdef uint8_t commonness[256]
+for rank, character in enumerate("zqjxkwvybgh_.fmpudclrsnoiate"):
+    commonness[ord(character)] = rank + 1
+
+
 cdef bint is_name(const unsigned char* run, Py_ssize_t length) noexcept nogil:
-    cdef unsigned char before = 0, this, after = classes[run[0]], seen = after
-    cdef bint code_like = False
+    """Without branches, which no processor could predict."""
+    cdef unsigned char before = 0, this, after = classes[run[0]], seen = after, code_like = 0
     cdef Py_ssize_t at
     for at in range(1, length):
         this, after = after, classes[run[at]]
         seen |= after
-        if this & LOWER and after & UPPER or this & LETTER and after & DIGIT or this & DIGIT and after & LETTER:
-            code_like = True
-        elif before & WORD and this & (UNDERSCORE | SEPARATOR) and after & WORD:
-            code_like = True
+        code_like |= telling[this][after]
+        code_like |= (before & WORD != 0) & (this & (UNDERSCORE | SEPARATOR) != 0) & (after & WORD != 0)
         before = this
     return code_like and seen & LETTER
 
@@ -46,9 +60,16 @@ def names_in(str text):
     cdef const unsigned char* data = encoded
     cdef Py_ssize_t at = 0, start, stop, length = len(encoded)
     cdef dict found = {}
-    while at < length:
-        start = at
-        while at < length and classes[data[at]]:
+    while at + MIN_CHARS <= length:
+        start, at = at, at + MIN_CHARS - 1
+        if not classes[data[at]]:  # no run that is long enough can begin up to here
+            at += 1
+            continue
+        stop = at
+        while stop > start and classes[data[stop - 1]]:
+            stop -= 1
+        start = stop
+        while classes[data[at]]:  # The NUL that ends every bytes object stops this.
             at += 1
         stop = at
         while stop > start and classes[data[stop - 1]] & (SEPARATOR | HYPHEN):
@@ -57,3 +78,30 @@ def names_in(str text):
             found[(<const char*> data)[start:stop].decode("ascii")] = None
         at += 1
     return list(found)
+
+
+def places_of(str name not None, str text not None, Py_ssize_t most):
+    """The C library finds one byte far faster than Python finds a word, so this looks for the name's rarest."""
+    cdef list places = []
+    cdef Py_ssize_t at = -1, size, length, rarest = 0
+    if not (name and name.isascii() and text.isascii()):
+        while len(places) < most and (at := text.find(name, at + 1)) >= 0:
+            places.append(at)
+        return places
+    cdef const char* wanted = utf8_of(name, &size)
+    cdef const char* data = utf8_of(text, &length)
+    cdef const char* found
+    for at in range(size):
+        if commonness[<uint8_t> wanted[at]] < commonness[<uint8_t> wanted[rarest]]:
+            rarest = at
+    at = 0
+    while at + size <= length and most > 0:
+        found = <const char*> memchr(data + at + rarest, wanted[rarest], length - size - at + 1)
+        if found == NULL:
+            break
+        at = found - data - rarest
+        if data[at] == wanted[0] and memcmp(data + at, wanted, size) == 0:
+            places.append(at)
+            most -= 1
+        at += 1
+    return places

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from contextkit.history.memo import Memo
 from contextkit.history.substrings import contained, reference_contained
+from contextkit.planning.sections.working_set.scan import places_of, reference_places_of
 from contextkit.wire.canonical import canonical_json, reference_canonical_json
 
 TEXTS = st.text("ab \0é\u0161\U0001f600\ud800", max_size=40)
@@ -25,6 +26,11 @@ def test_the_native_search_for_texts_agrees_with_its_twin(wholes, others, start,
 @example("".join(map(chr, range(300))))
 def test_the_native_json_that_is_hashed_agrees_with_its_twin(value):
     assert canonical_json(value) == reference_canonical_json(value)
+
+
+@given(st.text("abZé", max_size=3), st.text("abZ", max_size=30) | st.text("abé", max_size=30), st.integers(0, 5))
+def test_the_native_search_for_a_name_agrees_with_its_twin(name, text, most):
+    assert places_of(name, text, most) == reference_places_of(name, text, most)
 
 
 def test_a_memo_keeps_only_what_its_last_round_asked_for():

@@ -18,7 +18,7 @@ from contextkit.history.messages import Count
 from contextkit.history.steps import Step
 from contextkit.planning.sections.working_set.mentions import USED, Source
 from contextkit.planning.sections.working_set.names import Name, ranked
-from contextkit.planning.sections.working_set.scan import names_in
+from contextkit.planning.sections.working_set.scan import names_in, places_of
 
 NAMES_TRIED = 400
 FLOOR = 0.9
@@ -166,10 +166,7 @@ def _found_in(source: Source, name: str, was_used: bool) -> list[Candidate]:
 
 def _lines_with(name: str, text: str, shows_uses: bool) -> Iterator[tuple[str, bool]]:
     """Each with whether it defines the name."""
-    at = -1
-    for _ in range(MENTIONS_READ):
-        if (at := text.find(name, at + 1)) < 0:
-            return
+    for at in places_of(name, text, MENTIONS_READ):
         may_define = text[at - 1] == " "
         if not (may_define or shows_uses):
             continue

@@ -45,8 +45,10 @@ def ranked(steps: Sequence[Step], visible: Container[str], floor: float) -> Iter
     newest = owners[first[best]]
     stops = np.minimum(np.r_[starts, len(keys)][best + 1], starts[best] + PLACES_TRIED)
     mentioned_by = owners[order]
-    rows = np.c_[newest, first[best] - offsets[newest], starts[best], stops, best]
-    for batch in np.split(rows, range(BATCH, len(rows), BATCH)):  # the caller seldom reads them all
-        for owner, at, start, stop, name in batch.tolist():
+    columns = newest, first[best] - offsets[newest], starts[best], stops, worths[best]
+    for batch in range(0, len(best), BATCH):  # the caller seldom reads them all
+        rows = zip(*(column[batch : batch + BATCH].tolist() for column in columns), strict=True)
+        for owner, at, start, stop, worth in rows:
             if (text := sources[owner].names[at]) not in visible:
-                yield Name(text, float(worths[name]), [sources[each] for each in mentioned_by[start:stop].tolist()])
+                others = mentioned_by[start:stop].tolist() if stop - start > 1 else [owner]
+                yield Name(text, worth, list(map(sources.__getitem__, others)))

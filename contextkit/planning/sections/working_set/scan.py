@@ -17,8 +17,17 @@ def reference_names_in(text: str) -> list[str]:
     ]
 
 
+def reference_places_of(name: str, text: str, most: int) -> list[int]:
+    """Where the name first stands in the text. It has a native twin too."""
+    places: list[int] = []
+    while len(places) < most and (at := text.find(name, places[-1] + 1 if places else 0)) >= 0:
+        places.append(at)
+    return places
+
+
 names_in: Callable[[str], list[str]]
+places_of: Callable[[str, str, int], list[int]]
 try:
-    from contextkit._names import names_in
+    from contextkit._names import names_in, places_of
 except ImportError:
-    names_in = reference_names_in
+    names_in, places_of = reference_names_in, reference_places_of
