@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 # As the GenAI conventions advise for tokens. Their buckets for time start at 10 ms, which is above most of our turns.
 TOKEN_BUCKETS = [4**power for power in range(14)]
 SECOND_BUCKETS = [0.00125 * 2**power for power in range(17)]
+_NAMES = " [namespace %r, conversation %r]"
 
 
 class Subject(NamedTuple):
@@ -35,13 +36,18 @@ _hosts_span: "ContextVar[Span | None]" = ContextVar("contextkit_hosts_span", def
 
 
 @contextmanager
-def about(subject: Callable[[], Subject]) -> Iterator[None]:
+def about(subject: Callable[[], Subject] | None) -> Iterator[None]:
     """Whatever is reported inside names this subject, which is asked for only then, as a turn may be what finds it."""
     token = _subject.set(subject)
     try:
         yield
     finally:
         _subject.reset(token)
+
+
+def now_about(subject: Callable[[], Subject]) -> None:
+    """Until the enclosing `about` ends."""
+    _subject.set(subject)
 
 
 def named(event: Event) -> Event:
@@ -53,11 +59,17 @@ def _name_record(record: logging.LogRecord) -> bool:
     record.contextkit_namespace, record.contextkit_conversation = names = subject() if subject else ("", "")
     if subject and isinstance(record.args, tuple):
         template = str(record.msg) if record.args else str(record.msg).replace("%", "%%")
-        record.msg, record.args = f"{template} [namespace %r, conversation %r]", (*record.args, *names)
+        record.msg, record.args = template + _NAMES, (*record.args, *names)
     return True
 
 
 logging.getLogger("contextkit").addFilter(_name_record)
+
+
+def without_names(text: str, record: logging.LogRecord) -> str:
+    """Its text, for a reader who has only one project."""
+    names = tuple(getattr(record, f"contextkit_{field}", "") for field in Subject._fields)
+    return text.removesuffix(_NAMES % names)
 
 
 class _Instruments:

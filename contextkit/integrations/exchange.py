@@ -55,6 +55,7 @@ class Exchange:
         """The sum over hidden rounds is what was paid for. The last round's usage is how full the window is."""
         self._headers = {"extra_headers": {BETA_HEADER: betas}} if betas else {}
         """As `Context.assemble` would be told of them."""
+        self.conversation: Conversation | None = None
         self._lease: Lease
         self._turn: Turn
         self._upstream: httpx2.Response | None = None
@@ -80,7 +81,7 @@ class Exchange:
         self._on_reply = on_reply
         history = self._api.history(self._request)
         self._lease = await self._link.work(self._pool.lease, scope, history, create, self._request)
-        self._leased = True
+        self._leased, self.conversation = True, self._lease.conversation
         self._lease.reply_tokens = self._lease.conversation.settings.format.reply_tokens(self._request)
         try:
             response = await self._ask()

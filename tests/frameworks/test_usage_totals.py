@@ -31,6 +31,7 @@ def test_summary_calls_are_in_the_totals(host, api):
     summaries = [seen.tokens for seen in provider.requests if not seen.tools]
     assert summaries and usage.input_tokens == sum(seen.tokens for seen in provider.requests)
     stats = json.loads(run("stats", "--json")[1])["all_time"]
+    assert run("stats", "--html", "report.html")[0] == 0
     assert (stats["summaries"]["input_tokens"], stats["estimated_summaries"]) == (sum(summaries), 0)
     assert stats["sent"]["input_tokens"] + sum(summaries) == usage.input_tokens
     assert stats["sent"]["cached_tokens"] == sum(seen.cache_read for seen in provider.requests if seen.tools)

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 import socket
 import threading
 
@@ -240,6 +241,7 @@ def test_the_upstream_is_cancelled_when_the_caller_leaves_before_any_reply(root)
 
             assert (response.status_code, response.json()["error"]["type"]) == (502, "server_error")
             assert "sk-in-query" not in response.text + proxy.log
+            assert re.search(r"did not answer.*\[namespace '[\w-]+', conversation '[0-9a-f]{12}'\]", proxy.log)
 
 
 def _post(path, body):

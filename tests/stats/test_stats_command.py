@@ -118,6 +118,7 @@ def test_after_a_proxy_run_every_command_finds_its_conversations_with_no_flags(t
         assert "hint of log0 is marmalade" in run("recall", "password hint of log0")[1]
         provider.model = lambda seen: "Hello."
         looped(proxy.client("chat", api_key="second"), "chat")
+    assert run("stats", "--html", "report.html")[0] == 0
     totals = stats()["last_run"]
     assert totals["sent"]["input_tokens"] + totals["summaries"]["input_tokens"] == sum(
         s.tokens for s in provider.requests

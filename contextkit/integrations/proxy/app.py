@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 import httpx2
 
+from contextkit.conversation import telemetry
 from contextkit.errors import ContextkitError, InputError, StoreError
 from contextkit.history.messages import Json
 from contextkit.integrations import headers
@@ -48,6 +49,12 @@ class Proxy:
             return
         if request is None:
             return
+        with telemetry.about(None):  # until the responder knows whose request it is
+            await self._answer(api, dialect, request, receive, send)
+
+    async def _answer(
+        self, api: Api | None, dialect: Api, request: httpx2.Request, receive: Receive, send: Send
+    ) -> None:
         async with anyio.create_task_group() as group:
 
             async def cancel_when_caller_leaves() -> None:

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 import anyio
 import httpx2
 
+from contextkit.conversation import telemetry
 from contextkit.conversation.conversation import Conversation
 from contextkit.conversation.failing_open import tolerating
 from contextkit.conversation.limits import ASSUMED_INPUT_TOKENS, model_of
@@ -79,6 +80,8 @@ class Responder:
 
         link, betas = AsyncLink(partial(self._send, request)), request.headers.get(BETA_HEADER)
         exchange = Exchange(api, body, link, self._pool, betas, sums_usage=self._sums_usage)
+        asked_for = telemetry.Subject(scope.namespace, scope.conversation or "")
+        telemetry.now_about(lambda: exchange.conversation.subject() if exchange.conversation else asked_for)
         try:
             response = await exchange.respond(scope, create)
         except BudgetError as error:

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from contextkit.conversation.settings import Settings
+from contextkit.conversation.telemetry import without_names
 from contextkit.integrations.proxy.app import Proxy
 from contextkit.integrations.proxy.callers import Callers
 from contextkit.integrations.proxy.responder import Responder
@@ -77,7 +78,7 @@ class _Holder(logging.Handler):
         self.warnings: dict[str, None] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.warnings[self.format(record).strip()] = None
+        self.warnings[without_names(self.format(record), record).strip()] = None
 
 
 @contextmanager
