@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from contextkit.record.line import EDIT, NOTICE, TAG_TOKENS, Line
 from contextkit.record.lines import RARE, REPEAT, REPLY
@@ -29,7 +30,7 @@ def _without_repeats(lines: Sequence[Line]) -> list[Line]:
             times[copy] += 1
             continue
         if copy is not None and line.kind == "user":
-            line = replace(line, worth=REPLY if is_short else REPEAT)
+            line = line.worth_now(REPLY if is_short else REPEAT)
         if is_short or (copy is None and (line.kind == "user" or line.topic == EDIT)):
             last_news = len(kept)
         later[key] = len(kept)
@@ -42,10 +43,9 @@ def _without_repeats(lines: Sequence[Line]) -> list[Line]:
 
 def _with_rare_lines_raised(lines: Sequence[Line]) -> list[Line]:
     """One email sent must outlast the talk round it, or it may be sent again. One click among hundreds need not."""
-    sizes = Counter(line.topic for line in lines)
+    sizes = Counter(map(attrgetter("topic"), lines))
     return [
-        line if line.topic in ("", EDIT) else replace(line, worth=line.worth + RARE / sizes[line.topic])
-        for line in lines
+        line if line.topic in ("", EDIT) else line.worth_now(line.worth + RARE / sizes[line.topic]) for line in lines
     ]
 
 
@@ -53,12 +53,14 @@ def _with_looks_folded(lines: Sequence[Line]) -> list[Line]:
     folded: list[Line] = []
     looks = 0
     for line in lines:
-        last = folded[-1] if folded else None
-        looks = looks + 1 if last and last.kind == line.kind == "look" and looks < LOOKS_ON_A_LINE else 0
-        if last and looks:
+        joins = line.kind == "look" and folded and folded[-1].kind == "look"
+        looks = looks + 1 if joins and looks < LOOKS_ON_A_LINE else 0
+        if looks:
+            last = folded[-1]
             also_read = line.text.startswith("read ") and last.text.rpartition("; ")[2].startswith("read ")
             more = f", {line.text.removeprefix('read ')}" if also_read else f"; {line.text}"
-            folded[-1] = replace(last, text=last.text + more, tokens=last.tokens + line.tokens - TAG_TOKENS)
+            tokens = last.tokens + line.tokens - TAG_TOKENS
+            folded[-1] = Line(last.at, "look", last.text + more, last.source, tokens, last.worth)
         else:
             folded.append(line)
     return folded

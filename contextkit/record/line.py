@@ -27,8 +27,10 @@ _TAGS: dict[Kind, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Line:
+    """Never changed. It is not frozen only because thinning makes many, and that would triple their cost."""
+
     at: int
     """The history index of its message."""
     kind: Kind
@@ -47,6 +49,9 @@ class Line:
     @property
     def is_users(self) -> bool:
         return self.kind in ("user", "plan")
+
+    def worth_now(self, worth: float) -> "Line":
+        return Line(self.at, self.kind, self.text, self.source, self.tokens, worth, self.call, self.topic)
 
     @staticmethod
     def of(at: int, kind: Kind, text: str, source: str, worth: float, count: Count) -> "Line":

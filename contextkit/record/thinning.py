@@ -6,9 +6,13 @@ user's own words last. What is dropped between two of the user's messages become
 """
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import chain
+from operator import attrgetter
+from typing import get_args
+
+import numpy as np
 
 from contextkit.record.line import Kind, Line
 from contextkit.record.lines import REPLY, USERS_WORDS
@@ -29,6 +33,7 @@ SHORTER: dict[Kind, tuple[tuple[int, float], ...]] = {
 }
 """For each kind: sizes to cut to, in tokens, with the worth of what that loses, as a share of a reply's."""
 WORTH_CUTTING = 1.3
+_KINDS = {kind: number for number, kind in enumerate(get_args(Kind))}
 _COUNTED_AS: dict[Kind, tuple[str, str]] = {
     "user": ("message of the user's", "messages of the user's"),
     "plan": ("approved plan", "approved plans"),
@@ -42,12 +47,8 @@ _COUNTED_AS: dict[Kind, tuple[str, str]] = {
 }
 
 
-class Move(NamedTuple):
-    worth: float
-    line: int
-    to_tokens: int
-    """0 drops the line. `MERGE` gives up the gap that follows it."""
-
+Move = tuple[float, int, int]
+"""What it loses, the place of a line, and that line's new size: 0 drops it, and `MERGE` gives up the gap after it."""
 
 MERGE = -1
 LARGE_CUT = 0.1
@@ -77,12 +78,14 @@ def thinned(
     gap cites `notes_id` for them.
     """
     exchanges = _exchanges(lines)
-    moves = sorted(_moves(lines, protected))
+    columns = _moves(lines, protected)
+    first: list[Move] = []
     while True:
+        moves = chain(first, zip(*columns, strict=True))
         sizes, merged_to, large_cut = _fitted(lines, exchanges, moves, max_tokens, most_for_words)
         if large_cut is None:
             break
-        moves.insert(0, large_cut._replace(worth=0))  # made first, it may spare what was dropped on the way to it
+        first.insert(0, (0, *large_cut[1:]))  # made first, it may spare what was dropped on the way to it
     sizes = _without_needless_gaps(lines, sizes, exchanges, merged_to)
     kept: list[Line | list[Line]] = []
     gaps: dict[int, list[Line]] = {}
@@ -107,28 +110,27 @@ def thinned(
 
 
 def _fitted(
-    lines: Sequence[Line], exchanges: Sequence[int], moves: Sequence[Move], max_tokens: int, most_for_words: int
+    lines: Sequence[Line], exchanges: Sequence[int], moves: Iterable[Move], max_tokens: int, most_for_words: int
 ) -> tuple[list[int], int, Move | None]:
     """Each line's size, the exchange up to which gaps are merged, and the last move if it cut a great deal."""
     sizes = [line.tokens for line in lines]
     total, has_gap, merged_to = sum(sizes) + GAP_TOKENS, set[int](), -1
     large_cut = None
-    for move in moves:
-        fits = total <= (most_for_words if move.worth > REPLY else max_tokens)
-        if fits and move.worth >= LEAST_WORTH:
-            break
-        if fits and lines[move.line].kind not in ("call", "look", "summary"):
-            continue
-        exchange = exchanges[move.line]
-        if move.to_tokens == MERGE:
+    for worth, at, to_tokens in moves:
+        if total <= (most_for_words if worth > REPLY else max_tokens):
+            if worth >= LEAST_WORTH:
+                break
+            if lines[at].kind not in ("call", "look", "summary"):
+                continue
+        exchange = exchanges[at]
+        if to_tokens == MERGE:
             total -= GAP_TOKENS * (exchange in has_gap)
             merged_to = exchange
-        elif move.to_tokens < sizes[move.line]:
-            freed = sizes[move.line] - move.to_tokens
-            is_large = move.to_tokens and move.worth >= LEAST_WORTH and freed > LARGE_CUT * max(max_tokens, 0)
-            total, large_cut = total - freed, move if is_large else None
-            sizes[move.line] = move.to_tokens
-            if not move.to_tokens and exchange > merged_to and exchange not in has_gap:
+        elif (freed := sizes[at] - to_tokens) > 0:
+            is_large = to_tokens and worth >= LEAST_WORTH and freed > LARGE_CUT * max(max_tokens, 0)
+            total, large_cut = total - freed, (worth, at, to_tokens) if is_large else None
+            sizes[at] = to_tokens
+            if not to_tokens and exchange > merged_to and exchange not in has_gap:
                 total += GAP_TOKENS
                 has_gap.add(exchange)
     return sizes, merged_to, large_cut
@@ -136,13 +138,14 @@ def _fitted(
 
 def _without_needless_gaps(lines: Sequence[Line], sizes: list[int], exchanges: list[int], merged_to: int) -> list[int]:
     """What is no longer than its gap would be stays."""
-    dropped: Counter[int] = Counter()
-    for line, size, exchange in zip(lines, sizes, exchanges, strict=True):
-        dropped[exchange] += 0 if size else line.tokens
-    return [
-        size or line.tokens * (exchange > merged_to and dropped[exchange] <= GAP_TOKENS)
-        for line, size, exchange in zip(lines, sizes, exchanges, strict=True)
-    ]
+    tokens, size, exchange = (
+        np.array([line.tokens for line in lines], int),
+        np.array(sizes, int),
+        np.array(exchanges, int),
+    )
+    dropped = np.bincount(exchange, tokens * (size == 0))
+    stays = (size == 0) & (exchange > merged_to) & (dropped[exchange] <= GAP_TOKENS)
+    return list(np.where(stays, tokens, size).tolist())
 
 
 def _exchanges(lines: Sequence[Line]) -> list[int]:
@@ -153,22 +156,31 @@ def _exchanges(lines: Sequence[Line]) -> list[int]:
     return starts[1:]
 
 
-def _moves(lines: Sequence[Line], protected: Collection[tuple[int, Kind]]) -> Iterator[Move]:
-    opening = next((line for line in lines if line.kind == "user"), None)
-    for at, line in enumerate(lines):
-        fade = OLDEST_FADES_TO + (1 - OLDEST_FADES_TO) * at / len(lines)
-        standing = 2 * USERS_WORDS if (line.at, line.kind) in protected else 0
-        fade = 1 if line is opening else fade  # it says what all the rest is for
-        for size, share in SHORTER.get(line.kind, ()):
-            if line.tokens > WORTH_CUTTING * size:
-                yield Move(standing + share * REPLY * fade, at, size)
-        yield Move(2 * standing + line.worth * fade, at, 0)
-        if line.kind == "user" or at == 0:
-            yield Move(GAP_WORTH * (OLDEST_FADES_TO + (1 - OLDEST_FADES_TO) * at / len(lines)), at, MERGE)
+def _moves(lines: Sequence[Line], protected: Collection[tuple[int, Kind]]) -> tuple[list[float], list[int], list[int]]:
+    """The least loss first. In columns, since a long run has tens of thousands."""
+    places = np.arange(len(lines))
+    at, tokens, worth = (np.fromiter(map(attrgetter(name), lines), float) for name in ("at", "tokens", "worth"))
+    kinds = np.fromiter(map(_KINDS.__getitem__, map(attrgetter("kind"), lines)), int)
+    is_users = kinds == _KINDS["user"]
+    by_age = OLDEST_FADES_TO + (1 - OLDEST_FADES_TO) * places / len(lines)
+    fade, standing = by_age.copy(), np.zeros(len(lines))
+    fade[places[is_users][:1]] = 1  # the opening request says what all the rest is for
+    for index, kind in protected:
+        standing[(at == index) & (kinds == _KINDS[kind])] = 2 * USERS_WORDS
+    choices = [(places, 2 * standing + worth * fade, 0), (places[is_users | (places == 0)], GAP_WORTH * by_age, MERGE)]
+    choices += [
+        (places[(kinds == _KINDS[kind]) & (tokens > WORTH_CUTTING * size)], standing + share * REPLY * fade, size)
+        for kind, cuts in SHORTER.items()
+        for size, share in cuts
+    ]
+    columns = [(losses[chosen], chosen, np.full(len(chosen), size)) for chosen, losses, size in choices]
+    losses, chosen, sizes = map(np.concatenate, zip(*columns, strict=True))
+    order = np.lexsort((sizes, chosen, losses))
+    return losses[order].tolist(), chosen[order].tolist(), sizes[order].tolist()
 
 
 def _gap(dropped: Sequence[Line], is_merged: bool, page_of: Callable[[int, int], str], notes_id: str) -> Line:
-    numbers = Counter(line.kind for line in dropped)
+    numbers = Counter(map(attrgetter("kind"), dropped))
     counted = ", ".join(
         f"{numbers[kind]:,} {names[numbers[kind] > 1]}" for kind, names in _COUNTED_AS.items() if numbers[kind]
     )
