@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -24,6 +23,7 @@ from contextkit.conversation.settings import Settings
 from contextkit.conversation.tools import LastRequest
 from contextkit.conversation.turn import Turn
 from contextkit.errors import BudgetError, InputError, StoreError, UnknownIdError
+from contextkit.forking import Lock, per_process
 from contextkit.history.events import Event
 from contextkit.history.messages import ID_DIGITS, Json, Message
 from contextkit.history.records import TurnRecord
@@ -42,7 +42,7 @@ from contextkit.wire.preamble import Preamble, leading_of, read_preamble
 from contextkit.wire.values import sendable
 
 # A turn holds its thread while a summary is written. asyncio's few default threads would soon all be waiting.
-_workers = ThreadPoolExecutor(256, "contextkit")
+_workers = per_process(lambda: ThreadPoolExecutor(256, "contextkit"))
 
 
 class Conversation:
@@ -52,7 +52,7 @@ class Conversation:
         self.settings = settings
         self.last_sent = LastSent()
         self._is_rehearsal = is_rehearsal
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._is_unfinished = False
         self._is_bound = self._told_of_server_history = False
         self._failure: str | None = None
@@ -84,7 +84,7 @@ class Conversation:
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
         context.run(callers_loop.set, loop)
         return await loop.run_in_executor(
-            _workers, partial(context.run, self.assemble, request, hidden, dry_run=dry_run)
+            _workers(), partial(context.run, self.assemble, request, hidden, dry_run=dry_run)
         )
 
     def _turn(self, request: Request, hidden: Sequence[Json]) -> Turn:

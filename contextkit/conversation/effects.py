@@ -9,6 +9,7 @@ from typing import Any
 from contextkit.conversation import telemetry
 from contextkit.conversation.turn import Turn
 from contextkit.errors import StoreError
+from contextkit.forking import waiting
 from contextkit.history.events import REWRITES, Event
 from contextkit.planning.proposal import HookVerdict
 
@@ -30,7 +31,8 @@ _log_once = lru_cache(maxsize=256)(_log)
 def call_hook(hook: Callable[[Event], Any] | None, event: Event) -> HookVerdict:
     """One that raises is reported, and changes nothing."""
     try:
-        answer = hook(event) if hook else None
+        with waiting():
+            answer = hook(event) if hook else None
     except Exception as error:
         return HookVerdict(events=(Event("warning", "hook_failed", detail=f"{type(error).__name__}: {error}"),))
     return HookVerdict(vetoed=answer is False, note=answer if isinstance(answer, str) else "")

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
 from typing import Any
 
+from contextkit.caching import cached_property
 from contextkit.conversation.settings import Settings
 from contextkit.conversation.turn import Turn
 from contextkit.errors import ContextkitError

@@ -7,11 +7,12 @@ import secrets
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from contextkit.caching import cached_property
 from contextkit.errors import InputError
+from contextkit.forking import working
 from contextkit.history.events import Event
 from contextkit.history.messages import Count, digest_of
 from contextkit.policy import Policy, resolve_policy
@@ -65,6 +66,7 @@ class Settings:
     """In place of the one that the policy names."""
 
     @staticmethod
+    @working()  # reading a policy imports the YAML library
     def of(format: Format, policy: PolicySource = None, root: Folder = None, **options: Any) -> "Settings":
         folder = Path(root or ".").resolve()
         return Settings(format, resolve_policy(policy, folder), folder, **options)

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
+from contextkit.caching import cached_property
 from contextkit.conversation.finder import Finder
 from contextkit.conversation.history import History
 from contextkit.conversation.search import Search

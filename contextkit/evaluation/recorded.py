@@ -1,9 +1,9 @@
 """A stored conversation's requests, laid out again from the views that it was given. Nothing is planned afresh."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import takewhile
 
+from contextkit.caching import cached_property
 from contextkit.conversation import stored
 from contextkit.conversation.branch import Branch
 from contextkit.conversation.documents import documents_of

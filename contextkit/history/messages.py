@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from blake3 import blake3
+
+from contextkit.caching import cached_property
 
 Json = dict[str, Any]
 Fields = Mapping[str, Any]

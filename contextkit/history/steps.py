@@ -4,11 +4,11 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
 from typing import Any, Literal, TypeVar
 
+from contextkit.caching import cached_property
 from contextkit.history.actions import Action
 from contextkit.history.actions.output import Output, unwrap, without_heading
 from contextkit.history.actions.recognise import action_of, tool_words

@@ -1,6 +1,5 @@
 """What a wrapped client knows, whichever SDK it is of."""
 
-import threading
 from collections.abc import Mapping
 from weakref import WeakValueDictionary
 
@@ -11,6 +10,7 @@ from contextkit.context import Context
 from contextkit.conversation.conversation import Conversation
 from contextkit.conversation.settings import Settings
 from contextkit.errors import InputError
+from contextkit.forking import Lock
 from contextkit.history.messages import Json, digest_of
 from contextkit.integrations.exchange import CONTEXT_EXTENSION, Exchange, is_manageable
 from contextkit.integrations.headers import CONVERSATION, NAMESPACE, value_of
@@ -23,7 +23,7 @@ MAX_REPLIES = 10_000
 WRAPPED_TWICE = "This client is already wrapped. Wrap the original client once, and share the result."
 
 _by_reply: WeakValueDictionary[str, Context] = WeakValueDictionary()
-_by_reply_lock = threading.Lock()
+_by_reply_lock = Lock()
 
 
 class Host:

@@ -1,6 +1,5 @@
 """Recall and memory as an MCP server, for agents whose loop is not ours to wrap."""
 
-import threading
 from base64 import b64encode
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,6 +8,7 @@ from typing import Any
 
 from contextkit.conversation import stored
 from contextkit.errors import ContextkitError, InputError, missing_extra
+from contextkit.forking import Lock
 from contextkit.history.messages import Block, Media
 from contextkit.history.tools import Reply
 from contextkit.memory import Memory
@@ -51,7 +51,7 @@ class _Tools:
         # The store's own index is kept by conversation, so that erasing one is exact. This one spans many.
         self._scratch = memory_store(namespace)
         self._searcher = Recall(self._scratch, "", policy, self._count)
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def call(self, name: str, arguments: Mapping[str, Any]) -> tuple[Reply, bool]:
         """The reply, and whether it is an error."""

@@ -5,17 +5,17 @@ the history again, and brings along what the host has told it since.
 """
 
 import logging
-import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple
 
+from contextkit.caching import cached_property
 from contextkit.context import Context, context_for
 from contextkit.conversation.conversation import Conversation
 from contextkit.conversation.failing_open import FailingOpen
 from contextkit.conversation.settings import Settings
+from contextkit.forking import Lock
 from contextkit.history.messages import Json
 from contextkit.wire import format_named
 
@@ -76,7 +76,7 @@ class Pool:
         self._warned: set[str] = set()
         self.without_usage: set[str] = set()
         """The models whose server has refused `stream_options`."""
-        self._lock = threading.RLock()  # the garbage collector may release the lease of an abandoned stream
+        self._lock = Lock()  # re-entered if the garbage collector releases the lease of an abandoned stream
 
     def lease(
         self, scope: Scope, history: list[Json], create: Callable[[Scope], Conversation], request: Json | None = None

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
+from contextkit.caching import cached_property
 from contextkit.errors import UnknownIdError
 from contextkit.memory.markdown import MarkdownEntry, entries_of, join_entries, read_records, split_front_matter
 from contextkit.memory.notefile import NoteFile, originals_name

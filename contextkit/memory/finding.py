@@ -4,9 +4,9 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from contextkit.caching import cached_property
 from contextkit.memory.contents import Contents, Filed
 from contextkit.memory.graph import ends
 from contextkit.memory.notebook import Notebook

@@ -1,12 +1,12 @@
 """Memory as one conversation meets it: the standing notes, two tools, and its part of recall."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from contextkit.caching import cached_property
 from contextkit.errors import ContextkitError, InputError
 from contextkit.history.messages import Call, Count
 from contextkit.history.tools import Tool

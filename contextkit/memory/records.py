@@ -11,12 +11,12 @@ backslash. Any other Markdown list item or paragraph reads as a plain record wit
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal, cast, get_args
 from urllib.parse import quote, unquote
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from contextkit.caching import cached_property
 from contextkit.history.messages import ID_DIGITS, digest_of
 from contextkit.memory.wording import claims
 from contextkit.wire.tokens import printable

@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from blake3 import blake3
 
+from contextkit.caching import cached_property
 from contextkit.errors import ContextkitError, InputError
 from contextkit.history.messages import ID_DIGITS
 from contextkit.memory.records import Record, tidy

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from filelock import FileLock
+
 from contextkit.errors import InputError, StoreError
 from contextkit.policy import Policy, inside
 from contextkit.store import Store
@@ -49,8 +51,6 @@ class FolderShelf:
         return {name: text for name, text in texts.items() if text is not None}
 
     def update(self, edit: Callable[[Files], T]) -> T:
-        from filelock import FileLock
-
         if not self._folder.is_dir():
             files: Files = {}
             result = edit(files)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
+from contextkit.caching import cached_property
 from contextkit.history.events import Event
 from contextkit.history.memo import Memo
 from contextkit.history.messages import Block, Count, Media, Message

@@ -8,8 +8,8 @@ plain-priced input tokens.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from contextkit.caching import cached_property
 from contextkit.history.steps import Step, message_at, newest_request
 from contextkit.planning import offload
 from contextkit.planning.draft import Draft

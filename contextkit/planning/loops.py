@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import NamedTuple
 
+from contextkit.caching import cached_property
 from contextkit.history.actions.output import one_line
 from contextkit.history.failures import error_lines
 from contextkit.history.hosts.tools import POLL_WORDS

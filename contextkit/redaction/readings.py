@@ -4,8 +4,8 @@ import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import cached_property
 
+from contextkit.caching import cached_property
 from contextkit.history.messages import encode
 
 NESTED_JSON_LEVELS = 3

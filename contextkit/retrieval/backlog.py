@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from contextvars import copy_context
 from functools import partial
 
+from contextkit.forking import Lock, waiting, working
 from contextkit.retrieval.encoders import encoder_named, warn_of_failure
 from contextkit.retrieval.projection import Embedder, embedded
 from contextkit.vsa.arrays import Bits
@@ -23,7 +24,7 @@ class Backlog:
         self._has_failed = False
         self._waiting: deque[str] = deque()
         self._done: dict[str, Bits] = {}
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._thread: threading.Thread | None = None
 
     def add(self, texts: Iterable[str], *, urgent: bool = False) -> None:
@@ -41,7 +42,8 @@ class Backlog:
     def take(self, *, wait: bool) -> dict[str, Bits]:
         """What has been embedded since the last call."""
         if wait and (thread := self._thread):
-            thread.join(PATIENCE_SECONDS)
+            with waiting():
+                thread.join(PATIENCE_SECONDS)
         with self._lock:
             done, self._done = self._done, {}
         return done
@@ -53,10 +55,12 @@ class Backlog:
     def _work(self) -> None:
         try:
             embedder = self._embedder or encoder_named(self._model)
-            embedded(embedder, ["A model that cannot run fails here, and not in a turn."])
+            with working():
+                embedded(embedder, ["A model that cannot run fails here, and not in a turn."])
             self._embedder = embedder
             while (text := self._next()) is not None:
-                vector = embedded(embedder, [text])[0]
+                with working():
+                    vector = embedded(embedder, [text])[0]
                 with self._lock:
                     self._done[text] = vector
         except Exception as error:  # whatever the model's libraries raise, words still work

@@ -1,9 +1,8 @@
 """An index's embeddings: made on demand by the user's embedder, and kept in the index's file as bits."""
 
-import threading
-
 import numpy as np
 
+from contextkit.forking import Lock
 from contextkit.retrieval.projection import BYTES, Embedder, cosines, embedded
 from contextkit.retrieval.scoring import Ints
 from contextkit.retrieval.vectors import Floats
@@ -19,7 +18,7 @@ class Embeddings:
     def __init__(self, file: IndexFile, embedder: Embedder) -> None:
         self._file = file
         self._embedder = embedder
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._ids = np.empty(0, np.int64)
         self._vectors: Bits | None = None
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import threading
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from contextkit.errors import ContextkitError, InputError, missing_extra
+from contextkit.forking import Lock
 from contextkit.retrieval.vectors import Floats
 from contextkit.wire.tokens import printable
 
@@ -20,8 +20,7 @@ MAX_TOKENS = 256
 logger = logging.getLogger("contextkit")
 _failures: dict[str, object] = {}
 
-_loading: dict[int, threading.Lock] = {}
-"""By process, since a fork inherits a lock that nobody in it will release."""
+_loading = Lock()
 
 
 class Encoder:
@@ -76,7 +75,7 @@ class MiniLM(Encoder):
 
 def encoder_named(name: str) -> Encoder:
     """The model that `recall.embeddings` names. A process loads it once, however many conversations begin together."""
-    with _loading.setdefault(os.getpid(), threading.Lock()):
+    with _loading:
         return _loaded(name)
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
+from contextkit.caching import cached_property
 from contextkit.history.messages import Block
 
 

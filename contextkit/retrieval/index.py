@@ -1,7 +1,6 @@
 """The retriever on its own."""
 
 import os
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from contextkit.errors import InputError, UnknownIdError
+from contextkit.forking import Lock
 from contextkit.history.messages import ID_DIGITS, digest_of
 from contextkit.retrieval.chunks import RECIPE, chunks_of
 from contextkit.retrieval.embeddings import Embeddings
@@ -56,7 +56,7 @@ class Index:
         self._file.renew(self._chunks_of)
         self._ranker = Ranker(self._file.chunks, self._file.dimension, self._terms if vector_only else None)
         self._embeddings = None if embedder is None else Embeddings(self._file, embedder)
-        self._lock = threading.Lock()
+        self._lock = Lock()
         self._catalogue = _Catalogue(np.empty((0, 5), np.int64))
 
     def add(self, text: str, *, speaker: str | None = None, when: date | None = None, thread: object = None) -> str:

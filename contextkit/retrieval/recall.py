@@ -1,12 +1,12 @@
 """The `recall` tool, and recall that nobody asked for."""
 
 import re
-import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, tee
 
 from contextkit.errors import GoneError, InputError, StoreError, UnknownIdError
+from contextkit.forking import Lock
 from contextkit.history.messages import ID_DIGITS, Block, Count, Media
 from contextkit.history.tools import Reply, Tool
 from contextkit.policy import Policy
@@ -89,7 +89,7 @@ class Recall:
         self._redact = redactor(policy, store)
         vector_only = policy.external_stores.database.vector_only
         self._index = DocumentIndex(store, conversation, vector_only=vector_only, model=policy.recall.embeddings)
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def index(self, documents: Sequence[Document]) -> None:
         """Index what is new now, so that a later search need not."""

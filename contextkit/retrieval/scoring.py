@@ -4,11 +4,11 @@ A word also counts, for less, in the chunks around one that holds it, since an a
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from contextkit.caching import cached_property
 from contextkit.retrieval.roles import Cue
 from contextkit.retrieval.vectors import Floats
 

@@ -3,13 +3,13 @@
 import os
 import re
 import tempfile
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from contextkit.errors import StoreError
+from contextkit.forking import Lock
 
 ARTIFACT_NAME = re.compile(r"[a-z0-9_-]+/[0-9a-f]{64}\.[a-z]+(\.\w+\.part)?")
 
@@ -66,7 +66,7 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._unflushed: set[Path] = set()
-        self._lock = threading.Lock()
+        self._lock = Lock()
 
     def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None:
         with self._at(key, "write") as path:

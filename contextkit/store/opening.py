@@ -1,7 +1,6 @@
 """Finds or makes the store that a policy names. Stores in one process share their connections."""
 
 import os
-import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -9,6 +8,7 @@ from urllib.parse import unquote
 from weakref import WeakValueDictionary
 
 from contextkit.errors import PolicyError, StoreError, missing_extra
+from contextkit.forking import Lock
 from contextkit.history.messages import digest_of
 from contextkit.policy import Policy, inside
 from contextkit.store.database import Database
@@ -20,7 +20,7 @@ from contextkit.store.store import Store, scope_of
 DATABASE_FILE = "contextkit.db"
 URL_VARIABLE = "CONTEXTKIT_STORAGE_URL"
 
-_lock = threading.Lock()
+_lock = Lock()
 _databases: WeakValueDictionary[Path, Sqlite] = WeakValueDictionary()
 _folders: WeakValueDictionary[Path, Files] = WeakValueDictionary()
 

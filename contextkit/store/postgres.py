@@ -17,6 +17,7 @@ from psycopg.pq import TransactionStatus
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from contextkit.errors import StoreError
+from contextkit.forking import Lock
 from contextkit.store.database import Database, Row
 
 MAX_CONNECTIONS = 8
@@ -43,7 +44,7 @@ class Postgres(Database):
         self._url = url
         self._settings = {"autocommit": True, "connect_timeout": parts.get("connect_timeout", WAIT_SECONDS)}
         self._pools: dict[int, ConnectionPool[Connection]] = {}
-        self._pools_lock = threading.Lock()
+        self._pools_lock = Lock()
         self._thread = threading.local()
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:

@@ -6,9 +6,7 @@ locks do not survive.
 """
 
 import json
-import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -17,6 +15,7 @@ from typing import Literal
 from weakref import WeakSet, finalize
 
 from contextkit.errors import StoreError
+from contextkit.forking import Lock, before_fork, in_child
 from contextkit.store.database import Database, Row
 from contextkit.store.files import sync
 
@@ -30,7 +29,8 @@ _REBUILDING = {
 }
 
 _on_disk: WeakSet["Sqlite"] = WeakSet()
-_on_disk_lock = threading.Lock()
+_on_disk_lock = Lock()
+_inherited: list[sqlite3.Connection] = []
 
 
 class Sqlite(Database):
@@ -42,7 +42,7 @@ class Sqlite(Database):
         self._path = path
         self._kind = kind
         self._inode = _inode_of(path)
-        self._lock = threading.RLock()
+        self._lock = Lock()
         self._connection: sqlite3.Connection | None = None
         self._opened_at = 0.0
         self._depth = 0
@@ -50,6 +50,8 @@ class Sqlite(Database):
         if path:
             with _on_disk_lock:
                 _on_disk.add(self)
+            before_fork(self._disconnect)
+            in_child(self._abandon)
 
     def was_removed(self) -> bool:
         return _inode_of(self._path) != self._inode
@@ -153,6 +155,13 @@ class Sqlite(Database):
             self._close()
             self._connection = None
 
+    def _abandon(self) -> None:
+        """Still open only if the fork could not wait. Closing it here would undo the parent's transaction."""
+        if self._connection:
+            self._close.detach()
+            _inherited.append(self._connection)
+            self._connection, self._depth = None, 0
+
     def _failure(self, error: sqlite3.Error) -> StoreError:
         match _code_of(error):
             case sqlite3.SQLITE_BUSY:
@@ -198,25 +207,4 @@ def _all_on_disk() -> list[Sqlite]:
 def _close_oldest() -> None:
     connected = sorted((each for each in _all_on_disk() if each._connection), key=lambda each: each._opened_at)
     for database in connected[: -MAX_OPEN_FILES + 1]:
-        if database._lock.acquire(blocking=False):
-            database._disconnect()
-            database._lock.release()
-
-
-_held_for_fork: list[Sqlite] = []
-
-
-def _before_fork() -> None:
-    for database in _all_on_disk():
-        database._lock.acquire()
-        _held_for_fork.append(database)
-        database._disconnect()
-
-
-def _after_fork() -> None:
-    while _held_for_fork:
-        _held_for_fork.pop()._lock.release()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+        database._lock.if_free(database._disconnect)

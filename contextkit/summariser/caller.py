@@ -9,12 +9,12 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from functools import cache
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
 from contextkit.errors import ContextkitError
+from contextkit.forking import per_process, waiting
 from contextkit.history.events import Event
 from contextkit.history.messages import Count, Json
 from contextkit.history.usage import Usage
@@ -141,6 +141,7 @@ def _left(deadline: float) -> float:
     return deadline - time.monotonic()
 
 
+@waiting()
 def _wait(call: Callable[[], Any], deadline: float) -> Any:
     reply = in_background(call).result(_left(deadline))
     if not inspect.isawaitable(reply):
@@ -165,7 +166,7 @@ def _is_free(loop: asyncio.AbstractEventLoop) -> bool:
         return True
 
 
-@cache
+@per_process
 def _own_loop() -> asyncio.AbstractEventLoop:
     """One for the process, since an async client's connections belong to the loop that opened them."""
     loop = asyncio.new_event_loop()

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from contextkit.errors import ContextkitError, StoreError
+from contextkit.forking import in_child, waiting, working
 from contextkit.history.events import Event
 from contextkit.history.excerpts import one_line, within
 from contextkit.history.messages import Count, Json
@@ -60,6 +61,7 @@ class Summariser:
         self._runs_on = False
         self._takes_schema = self._caller.is_sdk_client
         self._ahead: tuple[NotesJob, Future[NotesOutcome]] | None = None
+        in_child(self._drop_background_work)
 
     def notes(self, wanted: NotesWanted, model: str | None, sent: AnsweredRequest | None) -> NotesOutcome:
         """Notes on the span, or on as much of its start as could be read in time."""
@@ -131,8 +133,13 @@ class Summariser:
 
     def _collect(self, job: NotesJob) -> NotesOutcome | None:
         started, self._ahead = self._started(job), None
-        return started.result() if started else None  # its own deadline is earlier than ours
+        with waiting():
+            return started.result() if started else None  # its own deadline is earlier than ours
 
+    def _drop_background_work(self) -> None:
+        self._ahead = None
+
+    @working()
     def _read(self, job: NotesJob, notes: Notes, deadline: float) -> NotesOutcome:
         """Carry on from `notes`, piece by piece."""
         try:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from contextkit.caching import cached_property
 from contextkit.history.actions import same_file
 from contextkit.history.actions.commands import INERT, LAUNCHERS, TASK_RUNNERS
 from contextkit.history.actions.shell import pipelines_of

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from operator import attrgetter
 
+from contextkit.caching import cached_property
 from contextkit.history.actions import same_file
 from contextkit.history.excerpts import clipped
 from contextkit.history.hosts import tools, wrappers

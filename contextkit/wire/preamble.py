@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
+from contextkit.caching import cached_property
 from contextkit.errors import InputError
 from contextkit.history.messages import FRAMING_TOKENS, Count, Json
 from contextkit.history.tools import CLASH_PREFIX, Tool

@@ -1,8 +1,8 @@
 """A place at which the view might start, as the rules see it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
+from contextkit.caching import cached_property
 from contextkit.history.jobs import Job, jobs_of
 from contextkit.history.steps import Step, step_at
 from contextkit.planning.draft import Draft

@@ -7,9 +7,9 @@ forgets the file. So an excerpt is never older than the last thing that the agen
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
+from contextkit.caching import cached_property
 from contextkit.history.actions import Change, FileText, same_file
 from contextkit.history.memo import Memo
 from contextkit.history.steps import Step, ToolUse
