@@ -1,5 +1,6 @@
 """Large artifacts in S3-compatible storage. Credentials, region and endpoint come from the usual AWS_ variables."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -10,15 +11,21 @@ from obstore.store import S3Store
 from contextkit.errors import StoreError
 from contextkit.store.files import ARTIFACT_NAME
 
+FORKED = (
+    "The S3 client does not work in a process forked from one that has used it. "
+    'Fork workers before the first turn, or use the start method "spawn" or "forkserver".'
+)
+
+_used_by: set[int] = set()
+"""The process that has obstore's threads. They start only once, so a child of it would wait on them for ever."""
+
 
 class Bucket:
     def __init__(self, url: str) -> None:
         self._url = url
         with self._reporting():
             # A turn is waiting, so give up long before the default three minutes.
-            self._client = S3Store.from_url(
-                url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)}
-            )
+            self._store = S3Store.from_url(url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)})
 
     def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None:
         with self._reporting():
@@ -41,6 +48,13 @@ class Bucket:
 
     def flush(self) -> None:
         """An acknowledged upload is already durable."""
+
+    @property
+    def _client(self) -> S3Store:
+        if _used_by - {os.getpid()}:
+            raise StoreError(FORKED)
+        _used_by.add(os.getpid())
+        return self._store
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

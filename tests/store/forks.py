@@ -1,6 +1,6 @@
 """Forks at awkward moments. Each child must take turns of its own, and the parent must go on unharmed.
 
-    python -m tests.store.forks SCENE FOLDER
+    python -m tests.store.forks FOLDER SCENE...
 
 It is a program of its own because forking under pytest is unsafe.
 """
@@ -121,28 +121,28 @@ def within_a_hook(new_context):
     assert forked
 
 
-def with_large_results(new_context):
-    """These go to files, or to the bucket."""
-
+def around_a_bucket(new_context):
     def keep(name):
         asked = request(name, 1)
         asked["messages"][-1]["content"] = f"{name} " + "many words " * 10_000
         context = new_context()
-        assert cited(checked(context, context.assemble(asked)).request)
+        return context, context.assemble(asked)
 
-    keep("parent")
-    in_child(partial(keep, "child"))
-    keep("parent again")
+    def is_told_why_not():
+        (failure,) = [event for event in keep("late child")[1].events if event.kind == "store_failed"]
+        assert "Fork workers before the first turn" in failure.detail
+
+    take_turn(new_context(), "small", 1)
+    in_child(lambda: checked(*keep("early child")))
+    assert cited(checked(*keep("parent")).request)
+    in_child(is_told_why_not)
+    checked(*keep("parent again"))
 
 
-SCENES = {
-    "after_async_turns": after_async_turns,
-    "beside_turns": beside_turns,
-    "while_a_model_writes": while_a_model_writes,
-    "while_a_model_writes_ahead": partial(while_a_model_writes, background=True),
-    "within_a_hook": within_a_hook,
-    "with_large_results": with_large_results,
-}
+def while_a_model_writes_ahead(new_context):
+    while_a_model_writes(new_context, background=True)
+
 
 if __name__ == "__main__":
-    SCENES[sys.argv[1]](partial(Context, "chat", root=sys.argv[2], window=WINDOW))
+    for scene in sys.argv[2:]:
+        globals()[scene](partial(Context, "chat", root=os.path.join(sys.argv[1], scene), window=WINDOW))

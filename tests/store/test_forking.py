@@ -6,21 +6,26 @@ from pathlib import Path
 import pytest
 
 import contextkit
-from tests.store.forks import SCENES
+from tests.support.shared_store import new_shared_url
 
 ROOT = Path(__file__).parents[2]
-ON_SERVERS = ["beside_turns", "with_large_results"]
 
 
-@pytest.mark.parametrize(
-    ("backend", "scene"),
-    [*(("local", scene) for scene in SCENES), *(("shared", scene) for scene in ON_SERVERS)],
-    indirect=["backend"],
-)
-def test_parent_and_child_both_go_on(backend, scene, tmp_path):
-    command = [sys.executable, "-m", "tests.store.forks", scene, str(tmp_path)]
+def play(folder, *scenes):
+    command = [sys.executable, "-m", "tests.store.forks", str(folder), *scenes]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0 and "Traceback" not in run.stderr, run.stderr
+
+
+def test_parent_and_child_both_go_on(tmp_path):
+    waits = "while_a_model_writes", "while_a_model_writes_ahead", "within_a_hook"
+    play(tmp_path, "beside_turns", "after_async_turns", *waits)
+
+
+@pytest.mark.parametrize(("scene", "bucket"), [("beside_turns", False), ("around_a_bucket", True)])
+def test_on_a_shared_store(tmp_path, monkeypatch, scene, bucket):
+    monkeypatch.setenv("CONTEXTKIT_STORAGE_URL", new_shared_url(bucket=bucket))
+    play(tmp_path, scene)
 
 
 def test_no_module_has_a_lock_that_a_fork_does_not_know_of():
