@@ -199,7 +199,7 @@ def test_a_rewrite_shows_why_and_what_left_beside_what_replaced_it(reader, real)
     number, turn = next((n, t) for n, t in enumerate(real[1], 1) if any(e.kind == "compacted" for e in t.events))
     reader.open("story.html")
     assert reader.turn() == number
-    assert "The window was nearly full. Policy key: compaction.trigger.backstop_threshold" in reader.text("#why")
+    assert "filled the window. Policy key: compaction.trigger.backstop_threshold" in reader.text("#why")
     span = next(event.messages for event in turn.events if event.kind == "compacted")
     left = reader.texts(".left [data-kind=calls] summary span")
     assert left == [f"command: cat src/pkg/module_{at // 2 - 1}.py" for at in span if at % 2 == 0] != []
@@ -212,7 +212,17 @@ def test_a_rewrite_shows_why_and_what_left_beside_what_replaced_it(reader, real)
     reader.move(system="masking", turn=12)
     assert reader.texts(".left b") == ["result: bash: cat src/pkg/module_0.py"]
     assert reader.texts(".left em") == ["gone"]
+    assert reader.texts(".left pre") == [story()[3]["content"]]
     assert reader.texts(".came summary span") == [f"[Output {digest_of(story()[3]['content'])[:12]} omitted.]"]
+
+
+def test_a_record_that_is_written_afresh_shows_the_lines_that_it_lost(reader, real):
+    requests = [strings_in(turn.request) for turn in real[1]]
+    lost_at = next(at for at in range(5, len(requests)) if "Finding 0.12 " not in requests[at])
+    reader.open("story.html", turn=lost_at + 1)
+    reader.browser.execute_script("document.querySelectorAll('.left summary').forEach((each) => each.click())")
+    assert any("Finding 0.12 " in line for line in reader.texts(".left del"))
+    assert not any("Audit the handlers" in line for line in reader.texts(".left del"))
 
 
 def test_every_id_opens_its_original(reader, real):
@@ -263,8 +273,10 @@ def test_back_and_reload_keep_the_place(reader):
     reader.click("#request summary")
     place = ("b/trajectory.json", 4, ["Only in b"])
     assert shown() == place
+    scrolled = reader.browser.execute_script("return scrollY")
     reader.do(reader.browser.refresh)
     assert shown() == place
+    assert reader.browser.execute_script("return scrollY") == pytest.approx(scrolled, abs=5) != 0
     reader.browser.get("about:blank")
     reader.do(reader.browser.back)
     assert shown() == place

@@ -15,7 +15,7 @@ DEEDS = {
 }
 """By kind."""
 CAUSES = {
-    "backstop": ("The window was nearly full.", "compaction.trigger.backstop_threshold"),
+    "backstop": ("The new messages all but filled the window.", "compaction.trigger.backstop_threshold"),
     "tests_pass": ("Tests had just passed, which is a good moment.", "compaction.trigger.semantic"),
     "subtask_complete": ("A piece of work had just ended, which is a good moment.", "compaction.trigger.semantic"),
     "hypothesis_resolved": ("A question had just been settled, which is a good moment.", "compaction.trigger.semantic"),
@@ -26,7 +26,7 @@ CAUSES = {
     "server_compaction": ("The server had compacted the conversation itself.", ""),
     "repays": ("The saving repays the prompt cache that this breaks.", "cache.payback_turns"),
     "cache_cold": ("The prompt cache had expired, so rewriting cost nothing.", "cache.lifetime_seconds"),
-    "pressure": ("The window was nearly full.", "compaction.trigger.backstop_threshold"),
+    "pressure": ("The new messages all but filled the window.", "compaction.trigger.backstop_threshold"),
     "on_time": ("The policy says to do so at once.", "offload.timing"),
     "media_bytes": ("Images and documents took too many bytes.", "budget.media_bytes"),
     "repeat": ("It repeats an earlier one.", "prevention.output_shaping"),

@@ -26,6 +26,7 @@ def turns_of(replayed: Replay) -> Json:
     return parts.as_json() | {
         "window": replayed.window,
         "price": prices.plain if prices else 0,
+        "lacksSystemText": recording.session.preamble_tokens is not None,
         "history": history,
         "replies": [(call.reply.start, call.reply.stop) for call in calls],
         "ownCompactions": [turn for turn, call in enumerate(calls) if call.after_own_compaction],

@@ -5,7 +5,7 @@ const FATES = {
   "by id": "the request gives its id, by which recall reads it",
   "by search": "recall can search it, and the record may sum it up",
   reworded: "contextkit wrote it afresh; open it to see the lines that it no longer has, in red",
-  gone: "the model cannot get it back",
+  gone: "not in the request, and recall does not search it",
 };
 const RECORD_TAGS = /^<\w+>|<\/\w+>\s*$/g;
 const MOST_IDS = 12;
@@ -39,8 +39,10 @@ function reasonsOf({ run, system, turn }) {
   return [reasons, misses];
 }
 
-function fateOf(part, remaining, { system, turn }) {
-  const text = part.text.trim();
+// A stub that leaves shares the fate of the result that it stood for.
+function fateOf(shown, remaining, { run, system, turn }) {
+  const cited = shown.kind === "stubs" ? [...shown.text.matchAll(ID)].map((id) => run.partWithId.get(id[1])) : [];
+  const part = cited.find((each) => each?.kind === "results") ?? shown, text = part.text.trim();
   if (text.length >= SHORTEST_QUOTE_CHARS && remaining.includes(text)) return "quoted";
   if (system.recalls && remaining.includes(part.id)) return "by id";
   if (system.recalls?.get(part.textNumber) <= turn) return "by search";
@@ -58,7 +60,8 @@ function pairsOf({ left, came }) {
     rest.left.delete(original);
     rest.came.delete(stub);
   }
-  return rest.left.size || rest.came.size ? [[[...rest.left], [...rest.came]], ...pairs] : pairs;
+  const others = [[...rest.left], [...rest.came]], haveStepsLeft = others[0].some(({ part }) => !isOurs(part));
+  return haveStepsLeft ? [others, ...pairs] : [...pairs, others].filter((sides) => sides.flat().length);
 }
 
 function sidesOf(view) {
@@ -66,18 +69,23 @@ function sidesOf(view) {
   const remaining = change.after.map((row) => row.part.text).join("\n");
   const fates = new Set();
   const tagged = (row) => {
+    if (!row.part.text) return row; // such as a call with no arguments
     const fate = fateOf(row.part, remaining, view);
     fates.add(fate);
     const unseen = row.isUnseen && row.part.kind === "results" && make("em", {}, "never seen whole");
     const isLost = fate === "reworded" ? (line) => !remaining.includes(line.replace(RECORD_TAGS, "").trim()) : null;
     return { ...row, isLost, tag: [unseen, make("em", { "data-fate": fate, title: FATES[fate] }, fate)] };
   };
-  const notes = change.came.filter(({ part }) => part.kind === "notes" && !part.call);
-  const opened = (row) => ({ ...row, startsOpen: row === (notes[0] ?? change.came.find(({ part }) => isOurs(part))) });
-  const side = (name, rows, list) =>
-    make("div", { class: name }, rows.length ? rowList(rows, list, view) : make("p", { class: "hint" }, "Nothing."));
-  const pairs = pairsOf(change).map(([left, came]) =>
-    make("div", { class: "sides" }, side("left", left.map(tagged), "l"), side("came", came.map(opened), "c")),
+  const paired = pairsOf(change), [firstLeft = [], firstCame = []] = paired[0] ?? [];
+  const replacement = firstCame.find(({ part }) => isOurs(part) && part.label !== "recall");
+  const startOpen = [replacement, replacement?.part.kind === "stubs" && firstLeft[0]];
+  const opened = (row) => ({ ...row, startsOpen: startOpen.includes(row) });
+  const side = (name, rows, list) => {
+    const none = make("p", { class: "hint" }, name === "left" ? "Added besides:" : "Nothing.");
+    return make("div", { class: name }, rows.length ? rowList(rows, list, view) : none);
+  };
+  const pairs = paired.map(([left, came]) =>
+    make("div", { class: "sides" }, side("left", left.map(opened).map(tagged), "l"), side("came", came.map(opened), "c")),
   );
   const heading = (title, rows) =>
     make("h3", {}, title, make("small", {}, ` ${counted(rows.length, "part")}, ${whole(tokensOf(rows))} tokens`));

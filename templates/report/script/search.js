@@ -84,6 +84,7 @@ function showFound(view) {
   const { run, search } = view;
   byId("found").hidden = !search;
   if (!search) return;
+  byId("unsearched").hidden = !run.lacksSystemText;
   if (!run.parts.some((part) => search.isIn(part))) {
     refill(byId("in-view"), make("p", {}, `That text is nowhere in this run${search.matchesCase ? " with those capitals" : ""}.`));
     return refill(byId("holders"));
