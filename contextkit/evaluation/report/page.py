@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from importlib.resources import files
 from itertools import takewhile
 from pathlib import PurePath
 
@@ -16,7 +17,6 @@ from contextkit.evaluation.figures import money, table_of
 from contextkit.evaluation.replay import BASELINES, Replay, Totals, describe
 from contextkit.evaluation.report.turns import turns_of
 from contextkit.history.messages import Json
-from contextkit.templating import bundled
 from contextkit.wire.tokens import printable
 
 MOST_PACKED_CHARS = 30_000_000
@@ -49,21 +49,21 @@ class Report:
 
     def html(self, result: Json) -> str:
         templates = Environment(
-            loader=FunctionLoader(lambda name: bundled(f"report/{name}")),
+            loader=FunctionLoader(_source),
             autoescape=True,
             undefined=StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
         )
         templates.filters |= {"money": money, "whole": "{:,}".format, "table": table_of}
-        script = "\n".join(bundled(f"report/script/{name}.js") for name in SCRIPTS)
+        script = "\n".join(_source(f"script/{name}.js") for name in SCRIPTS)
         page = templates.get_template("page.html").render(
             result=result,
             description=describe(result),
             policies=[name for name in result["systems"] if name not in BASELINES],
             names=_short_names([session["name"] for session in result["sessions"]]),
             sessions={run.number: run for run in self._runs},
-            style=Markup(bundled("report/style.css")),
+            style=Markup(_source("style.css")),
             script=Markup(script),
             script_hash=b64encode(sha256(script.encode()).digest()).decode(),
         )
@@ -75,6 +75,10 @@ def page_of(replayed: Replay) -> str:
     report = Report()
     report.add(replayed)
     return report.html(_result_of(replayed))
+
+
+def _source(name: str) -> str:
+    return (files("contextkit.templates") / "report" / name).read_text(encoding="utf-8")
 
 
 def _result_of(replayed: Replay) -> Json:

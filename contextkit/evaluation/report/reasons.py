@@ -24,6 +24,7 @@ CAUSES = {
     "poison_found": ("A text was retracted.", "session.reset_after"),
     "retracted": ("A text was retracted.", ""),
     "server_compaction": ("The server had compacted the conversation itself.", ""),
+    "policy_changed": ("The policy had changed since the turn before.", ""),
     "repays": ("The saving repays the prompt cache that this breaks.", "cache.payback_turns"),
     "cache_cold": ("The prompt cache had expired, so rewriting cost nothing.", "cache.lifetime_seconds"),
     "pressure": ("The new messages all but filled the window.", "compaction.trigger.backstop_threshold"),

@@ -19,6 +19,7 @@ async function load(template) {
   try {
     mine.run = await Run.unpack(template.dataset.packed);
   } catch (error) {
+    document.body.ariaBusy = false;
     byId("failure").hidden = false;
     return refill(byId("failure"), `The turns cannot be read (${error.message}). Use a newer browser, or write the report again.`);
   }
@@ -64,16 +65,22 @@ function showPage() {
   byId("run").hidden = !view;
   byId("run").dataset.shown = view ? Number(place.run) : "";
   document.title = `${view ? `${loaded.template.dataset.name} - ` : ""}contextkit report`;
-  if (view && byId("runs")) byId("run-name").focus();
+  if (view && left !== undefined) byId("run-name").focus();
   else if (!view && left) document.querySelector(`#runs [data-run="${left}"] a`)?.focus();
 }
 
 function show() {
   const template = chosenRun();
   if (template && template !== loaded.template) load(template);
-  document.body.ariaBusy = Boolean(template && !loaded.run);
-  if (template && !loaded.run) return;
-  view = template && viewOf(loaded.run);
+  const isWaiting = Boolean(template && !loaded.run);
+  if (!isWaiting) {
+    view = template && viewOf(loaded.run);
+    showRegions();
+  }
+  document.body.ariaBusy = isWaiting;
+}
+
+function showRegions() {
   const { run, system, turn, search } = view ?? {};
   if (byId("runs")) redraw(sortRuns, place.sort);
   redraw(showPage, run);
