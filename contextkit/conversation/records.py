@@ -10,7 +10,7 @@ from contextkit.errors import StoreError
 from contextkit.history.events import Event
 from contextkit.history.messages import Json, digest_of
 from contextkit.history.records import TurnRecord
-from contextkit.history.view import Segment, View
+from contextkit.history.view import Note, Segment, View
 from contextkit.planning.draft import Draft
 from contextkit.store import Store
 
@@ -84,17 +84,18 @@ class TurnRecords:
         return replace(self._store.log.record(history.conversation, record), depth=len(history.branch))
 
     def _saved_apart(self, view: View, stored: View) -> str:
-        """The view as text, with a key in place of each segment. Only new segments are written."""
-        known = {id(segment) for segment in (stored.instructions, *stored.record)}
+        """The view as text, with a key in place of each segment and note. Only new ones are written."""
+        known = {id(segment) for segment in (stored.instructions, *stored.record, *stored.notes)}
 
-        def key_of(segment: Segment) -> str:
+        def key_of(segment: Segment | Note) -> str:
             text = json.dumps(segment.model_dump(exclude_defaults=True))
             key = digest_of(text)[:KEY_DIGITS]
             if id(segment) not in known:
                 self._store.save(self._history.conversation, f"segment:{key}", text)
             return key
 
-        fields = view.model_dump(exclude_defaults=True, exclude={"instructions", "record"})
+        fields = view.model_dump(exclude_defaults=True, exclude={"instructions", "record", "notes"})
+        fields |= {"notes": list(map(key_of, view.notes))}
         fields |= {"record": list(map(key_of, view.record)), "thoughtless": sorted(view.thoughtless)}
         return json.dumps(fields | ({"instructions": key_of(view.instructions)} if view.instructions else {}))
 
@@ -132,10 +133,10 @@ def load_view(store: Store, conversation: str, key: str) -> View:
     if "record" not in fields:  # format 1, whose brief opens with the standing text
         brief = fields.get("brief", "").removeprefix(fields.get("standing", "")).removeprefix("\n\n")
         return View.model_validate(fields | {"brief": brief})
-    keys = [*fields["record"], *filter(None, [fields.get("instructions")])]
+    keys = [*fields["record"], *fields["notes"], *filter(None, [fields.get("instructions")])]
     segments = dict(zip(keys, loaded(*(f"segment:{key}" for key in keys)), strict=True))
-    record = [segments[key] for key in fields["record"]]
-    return View.model_validate(fields | {"record": record, "instructions": segments.get(fields.get("instructions"))})
+    parts = {name: [segments[key] for key in fields[name]] for name in ("record", "notes")}
+    return View.model_validate(fields | parts | {"instructions": segments.get(fields.get("instructions"))})
 
 
 def dump_events(events: tuple[Event, ...]) -> str:
