@@ -128,7 +128,7 @@ def real(tmp_path_factory):
         context.assemble(requests[number - 1])
         return str(context.call("recall", {"query": query}))
 
-    return context, turns, recall
+    return context, turns, recall, root
 
 
 def strings_in(value):
@@ -226,7 +226,7 @@ def test_a_record_that_is_written_afresh_shows_the_lines_that_it_lost(reader, re
 
 
 def test_every_id_opens_its_original(reader, real):
-    context, turns, _ = real
+    context, turns, *_ = real
     reader.open("story.html", turn=len(turns))
     reader.browser.execute_script("document.querySelectorAll('#request summary').forEach((each) => each.click())")
     ids = set(re.findall(r"\b[0-9a-f]{12}\b", strings_in(turns[-1].request["messages"])))
@@ -241,6 +241,17 @@ def test_every_id_opens_its_original(reader, real):
         waiting += (cited := set(reader.texts("dialog pre a")) - ids)
         ids |= cited
     assert labels >= {"result:", "stored"}  # the record's older pages are in no request
+
+
+def test_the_report_of_a_stored_conversation_tells_the_same_story(reader, real):
+    real[2](len(real[1]), "anything")  # so that the conversation stands at its last turn
+    assert run("stats", "--root", real[3], "--html", reader.folder / "stored.html")[0] == 0
+    stories = []
+    for name in ("story.html", "stored.html"):
+        reader.open(name, q="handler_0_60")
+        stories.append([reader.texts(each) for each in ("[data-system=contextkit] p", "#recall", ".left b, .left em")])
+        assert reader.find("#unsearched").is_displayed() == (name == "stored.html")
+    assert stories[0] == stories[1] and all(stories[0])
 
 
 def test_the_transcript_stays_text(reader):
