@@ -2,7 +2,7 @@
 
 import json
 import random
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 
 import pytest
 
@@ -90,3 +90,30 @@ def test_an_agent_reads_300_000_tokens_over_two_prompts(tmp_path, kind, window):
     assert any(after.tokens < before.tokens for before, after in pairwise(model.turns))
     assert len(json.loads(agent.contextkit("inspect", "--list", "--json").stdout)["conversations"]) == 1
     assert agent.settings.read_text() == settings
+
+
+@pytest.mark.parametrize("kind", [ClaudeCode, OpenCode])
+def test_a_sub_agent_has_a_conversation_of_its_own(tmp_path, kind):
+    with Provider() as provider:
+        agent = kind(tmp_path, provider.url)
+        provider.model = Model([Say(calls=[agent.delegate("Look around.")])], repeat("Done."))
+
+        agent.ask(["Delegate."])
+
+    assert provider.rejected == []
+    assert len(json.loads(agent.contextkit("inspect", "--list", "--json").stdout)["conversations"]) == 2
+
+
+def test_text_stays_recallable_after_claude_code_compacts_by_hand(tmp_path):
+    with Provider() as provider:
+        agent = ClaudeCode(tmp_path, provider.url)
+        paths = write_modules(agent)[:8]
+        provider.model = Model(reading(agent, paths), repeat("<summary>The modules were read.</summary>"))
+        agent.ask([PROMPTS[0], "/compact"])
+        provider.model = model = Model(RECALLING, [agent.finish])
+
+        agent.contextkit("run", "--", *agent.command(PROMPTS[1], resumes=True))
+
+    assert SIGNS_OF_COMPACTION[0] in model.turns[0].text
+    assert FACT not in model.turns[0].text
+    assert FACT in model.turns[1].results[-1]

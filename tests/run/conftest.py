@@ -42,6 +42,7 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     (tmp_path / "home/project/.git").mkdir(parents=True)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.chdir(tmp_path / "home/project")
     return tmp_path / "home"
 

@@ -1,6 +1,7 @@
 """Each command reaches the upstream that it would have used, through the proxy."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -87,6 +88,7 @@ def test_claude_code_s_settings_name_the_upstream_and_stay_as_they_are(start, pr
     assert (managed(provider), told["arguments"][2:], settings["model"]) == (["/v1/messages"], ["-p", "Hi"], "opus")
     assert settings["env"]["ANTHROPIC_BASE_URL"] == told["environment"]["ANTHROPIC_BASE_URL"]
     assert settings["env"]["DISABLE_AUTO_COMPACT"] == "1"
+    assert json.loads(Path(told["arguments"][1]).read_text()) == {"model": "opus"}
     assert files_in(home) == before
 
 

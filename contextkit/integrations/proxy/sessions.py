@@ -40,12 +40,13 @@ def session_of(headers: httpx2.Headers) -> Session | None:
 def is_side_request(session: Session, api: Api, request: Json) -> bool:
     """A single question, such as for a title. One that repeats the history has to be fitted like any turn."""
     history = _objects(api.history(request))
+    tools = [*_objects(request.get("tools")), *declared_in(history)]
+    has_no_tools = all(str(tool.get("type")).startswith("web_search") for tool in tools)
     if any(item.get("role") == "assistant" or "call_id" in item for item in history):
-        return False
+        return session.is_auxiliary and has_no_tools
     choice = request.get("tool_choice")
     is_forced = isinstance(choice, dict) and ("name" in choice or "function" in choice)
-    tools = [*_objects(request.get("tools")), *declared_in(history)]
-    return session.is_auxiliary or is_forced or all(str(tool.get("type")).startswith("web_search") for tool in tools)
+    return session.is_auxiliary or is_forced or has_no_tools
 
 
 def _objects(value: object) -> list[Json]:

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from contextkit.errors import InputError
 from contextkit.history.messages import Json
@@ -29,10 +30,12 @@ def prepare(launch: Launch) -> None:
         ours[REPLY_LIMIT] = str(SMALL_REPLY_TOKENS)
     launch.environment |= ours
     if ours.keys() & configured.keys():
-        path = launch.scratch / "settings.json"
-        path.write_text(json.dumps(merged(given, {"env": ours})), encoding="utf-8")
+        with NamedTemporaryFile("w", prefix="contextkit-", suffix=".json", delete=False) as file:
+            json.dump(merged(given, {"env": ours}), file)
+        # The command that it prints for resuming names this file, so the file stays, with nothing of ours in it.
+        launch.afterwards.callback(Path(file.name).write_text, json.dumps(given))
         launch.take("--settings")
-        launch.arguments[:0] = ["--settings", str(path)]
+        launch.arguments[:0] = ["--settings", file.name]
 
 
 def _given(launch: Launch) -> Json:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,8 @@ class Launch:
     routes: Routes
     upstream: Upstream | None
     window: int | None
-    scratch: Path
-    """A private folder that is removed after the run."""
+    afterwards: ExitStack
+    """What is done once the command has ended."""
 
     def address(self, theirs: str, *, versioned: bool) -> str:
         """In place of the base URL `theirs`. `versioned` says that the client adds no /v1 of its own."""

@@ -5,10 +5,8 @@ import os
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from contextkit.conversation.settings import Settings
 from contextkit.conversation.telemetry import without_names
@@ -40,10 +38,10 @@ def supervise(command: list[str], settings: Settings, upstream: str | None) -> t
         )
 
     callers = Callers(only=settings.namespace)
-    with listen(LOOPBACK, 0) as listener, TemporaryDirectory(prefix="contextkit-") as scratch:
+    with listen(LOOPBACK, 0) as listener, ExitStack() as afterwards:
         routes = Routes(f"http://{LOOPBACK}:{listener.getsockname()[1]}", proxy_for)
         chosen = None if upstream is None else Upstream(upstream)
-        launch = Launch(command[start:], _environment(), routes, chosen, settings.window, Path(scratch))
+        launch = Launch(command[start:], _environment(), routes, chosen, settings.window, afterwards)
         prepare(launch)
         with _warnings_held() as warnings, _serving(routes, listener):
             code = run_child([*command[:start], *launch.arguments], launch.environment)
