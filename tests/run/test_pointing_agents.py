@@ -169,3 +169,18 @@ def test_an_http_proxy_is_not_used_to_reach_ours(start, provider, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "intranet")
 
     assert start("agent")["environment"]["no_proxy"] == "intranet,127.0.0.1"
+
+
+def test_a_summary_is_paid_for_with_the_newest_login_token(start, provider):
+    history, posts = [{"role": "user", "content": "Read."}], []
+    for number in range(25):
+        call = {"id": f"c{number}", "type": "function", "function": {"name": "read", "arguments": "{}"}}
+        result = {"role": "tool", "tool_call_id": call["id"], "content": log_text(f"log{number}", 30)}
+        history = [*history, {"role": "assistant", "tool_calls": [call]}, result]
+        posts.append(post("OPENAI_BASE_URL", "chat", headers={"authorization": f"{number}"}, messages=history))
+
+    start("agent", options=["--upstream", provider.url, "--window", "8000"], posts=posts)
+
+    tokens = [int(seen.headers["authorization"]) for seen in provider.requests]
+    assert tokens == sorted(tokens)
+    assert [seen for seen in provider.requests if not seen.tools]

@@ -87,9 +87,6 @@ class Responder:
         except BudgetError as error:
             raise BudgetError(f"{error} {advice.about_window(body, settings) or ''}".rstrip()) from None
         response.headers[headers.NAMESPACE] = quote(scope.namespace)
-        if api.name == "responses" and not self._sums_usage:
-            # Without this, Codex adds to the usage all the reasoning in its own history, sent or not.
-            response.headers["x-reasoning-included"] = "true"
         return response
 
     def _as_it_would_be_sent(
