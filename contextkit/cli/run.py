@@ -22,7 +22,7 @@ If the command did call a model, it has a base URL of its own or uses another AP
 
 
 def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", help="The agent, with its own arguments.")],
+    command: Annotated[list[str], typer.Argument(metavar="COMMAND", help="The agent, with its own arguments.")],
     upstream: Annotated[
         str | None, typer.Option(help="The provider's base URL. Otherwise the one that the agent would have used.")
     ] = None,

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
@@ -150,6 +150,8 @@ def _wait(call: Callable[[], Any], deadline: float) -> Any:
     running = asyncio.run_coroutine_threadsafe(_awaited(reply), loop if loop and _is_free(loop) else _own_loop())
     try:
         return running.result(_left(deadline))
+    except CancelledError:  # the loop is closing, and to ask in another way would hold up the process's exit
+        raise TimeoutError from None
     finally:
         running.cancel()
 

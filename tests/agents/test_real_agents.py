@@ -75,12 +75,11 @@ def test_an_agent_reads_300_000_tokens_over_two_prompts(tmp_path, kind, window):
 
         runs = agent.ask(PROMPTS, *(["--window", str(window)] if window else []))
 
-    (tmp_path / "requests.json").write_text(json.dumps([seen.body for seen in provider.requests]))
+    (tmp_path / "requests.json").write_text(json.dumps([seen.body for seen in provider.requests]))  # to be read
     read = sum(count(result) for seen in model.turns[:-1] for result in seen.results)
-    print(
-        f"{read:,} tokens read; the largest request had {max(seen.tokens for seen in model.turns):,}",
-        runs[-1].stderr[-900:],
-    )
+    largest = max(seen.tokens for seen in model.turns)
+    print(f"\n{kind.__name__}, window {window}: {read:,} tokens read, at most {largest:,} in a request")
+    print(*runs[-1].stderr.splitlines()[-3:], sep="\n")
     assert (next(model.script, None), provider.rejected) == (None, [])
     assert read >= TOKENS
     assert all(RULE in seen.text and PROMPTS[0] in seen.text for seen in model.turns)

@@ -7,10 +7,13 @@ import select
 import signal
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
 import pytest
 
 from tests.support.command import run
+from tests.wrap.loops import asks_for_notes, reader
 
 RUN = [sys.executable, "-m", "contextkit.cli", "run"]
 ECHOING = """
@@ -20,6 +23,12 @@ signal.pthread_sigmask(signal.SIG_BLOCK, watched)
 print("ready", [os.isatty(fd) for fd in range(3)], signal.getsignal(signal.SIGHUP).name, flush=True)
 while True:
     print("got", signal.sigwait(watched).name, flush=True)
+"""
+READING = """
+import openai, signal, sys
+from tests.wrap.loops import Loop, log_text
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(3))
+Loop(openai.OpenAI(api_key="dummy"), "chat").run(lambda path: log_text(path, 30))
 """
 # As a shell does, it gives the terminal to its job, and brings the job back when that stops.
 SHELL = """
@@ -104,3 +113,26 @@ print(input(), file=sys.stderr)
     theirs, warning, *closing = done.stderr.splitlines()
     assert (done.stdout, theirs, len(closing)) == ("", "typed", 3)
     assert "Ollama API are forwarded unmanaged" in warning
+
+
+def test_a_stalled_summary_does_not_outlive_the_command(home, provider):
+    asked, released, model = threading.Event(), threading.Event(), reader(30)
+
+    def stalling(seen):
+        if asks_for_notes(seen) or not seen.tools:
+            asked.set()
+            released.wait(300)
+        return model(seen)
+
+    provider.model = stalling
+    (home / "project/contextkit.yaml").write_text("compaction: {summarizer: {timeout_seconds: 300}}")
+    command = [*RUN, "--upstream", provider.url, "--window", "8000", "--", sys.executable, "-c", READING]
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
+    with subprocess.Popen(command, env=environment) as process:
+        try:
+            assert asked.wait(120)
+            process.terminate()
+            assert process.wait(60) == 3
+        finally:
+            released.set()
+            process.terminate()
