@@ -26,7 +26,7 @@ from contextkit.integrations.proxy.sessions import Session, is_side_request, ses
 from contextkit.integrations.proxy.upstream import Caller, Upstream
 from contextkit.wire import APIS, Api, format_named
 from contextkit.wire.sse import dump, load
-from contextkit.wire.windows import BETA_HEADER, window_of
+from contextkit.wire.windows import BETA_HEADER, model_window, window_of
 
 COMPRESSED = "A compressed request is forwarded unmanaged. Switch the client's compression off."
 
@@ -66,7 +66,7 @@ class Responder:
     async def _manage(
         self, api: Api, request: httpx2.Request, body: Json, scope: Scope, session: Session | None
     ) -> httpx2.Response:
-        settings = self._settings_for(api, session)
+        settings = self._settings_for(api, body, session)
         caller = self._newest.setdefault(scope, Caller(request.url, {}))
         caller.url, caller.credentials = request.url, self._callers.credentials(request)
 
@@ -93,7 +93,7 @@ class Responder:
         self, api: Api, request: httpx2.Request, body: Json, scope: Scope, session: Session | None
     ) -> Json | None:
         """For a route that takes a request and asks for no reply. Nothing is stored."""
-        settings, leases = self._settings_for(api, session), self._pool.idle(scope)
+        settings, leases = self._settings_for(api, body, session), self._pool.idle(scope)
         lease = next((each for each in leases if each.conversation.continues(api.history(body) or [])), None)
         conversation = lease.conversation if lease else scope.opened(settings)
         # Such a route takes no limit on the reply, though that decides how much room the request has.
@@ -105,10 +105,12 @@ class Responder:
             return {key: value for key, value in fitted.items() if key not in added}
         return None
 
-    def _settings_for(self, api: Api, session: Session | None) -> Settings:
+    def _settings_for(self, api: Api, body: Json, session: Session | None) -> Settings:
+        """Requests are no larger than the agent's own would have been, unless the user chose a window."""
         settings, policy = self._settings, self._settings.policy
-        if session and session.window and not (settings.window or policy.budget.max_tokens):
-            budget = policy.budget.model_copy(update={"max_tokens": session.window})
+        most = None if settings.window or policy.budget.max_tokens else session and session.window
+        if most and (known := model_window(model_of(body))) and known.total > most:
+            budget = policy.budget.model_copy(update={"max_tokens": most})
             policy = policy.model_copy(update={"budget": budget})
         return replace(settings, format=format_named(api.name), policy=policy)
 

@@ -8,7 +8,10 @@ from contextkit.history.messages import Json
 from contextkit.wire import Api
 from contextkit.wire.declaring import declared_in
 from contextkit.wire.sse import load
+from contextkit.wire.windows import BETA_HEADER, LONG_CONTEXT_BETA
 
+CLAUDE_CODE_WINDOW = 400_000
+"""Claude Code uses no more of a larger window, unless the user asks for the long context."""
 CODEX_SHARE = 0.95
 CODEX_WINDOW = int(CODEX_SHARE * 272_000)
 """Codex uses 95% of 272,000 tokens, however many the model takes, and compacts by itself shortly before that."""
@@ -27,7 +30,8 @@ class Session:
 def session_of(headers: httpx2.Headers) -> Session | None:
     if id := headers.get("x-claude-code-session-id"):
         name = "/".join(filter(None, (id, headers.get("x-claude-code-agent-id"))))
-        return Session(name, headers.get("x-claude-code-request-class") == "auxiliary")
+        window = None if LONG_CONTEXT_BETA in headers.get(BETA_HEADER, "") else CLAUDE_CODE_WINDOW
+        return Session(name, headers.get("x-claude-code-request-class") == "auxiliary", window)
     if id := headers.get("x-opencode-session-id"):
         return Session(id)
     if id := headers.get("session-id"):
