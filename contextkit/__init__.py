@@ -23,6 +23,8 @@ __all__ = [
     "StoreError",
     "Turn",
     "context_of",
+    "erase",
+    "erase_namespace",
     "run_twice",
     "wrap",
 ]
@@ -36,6 +38,8 @@ _HOMES = {
     "MiniLM": "retrieval.encoders",
     "Policy": "policy",
     "Turn": "conversation.turn",
+    "erase": "conversation.erasure",
+    "erase_namespace": "conversation.erasure",
     "run_twice": "evaluation.stability",
     "context_of": "integrations.wrapping",
     "wrap": "integrations.wrapping",
@@ -43,6 +47,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from contextkit.context import Context
+    from contextkit.conversation.erasure import erase, erase_namespace
     from contextkit.conversation.turn import Turn
     from contextkit.evaluation.stability import run_twice
     from contextkit.history.events import Event

@@ -108,6 +108,10 @@ class Context:
         require_text("reason", reason)
         self._conversation.retract(id, reason)
 
+    def erase(self) -> None:
+        """Remove this conversation from the store for good, with the memories that it wrote."""
+        self._conversation.erase()
+
     @staticmethod
     def has_placeholder(arguments: Mapping[str, Any] | str) -> bool:
         """Whether the model copied a stub into a call's arguments. Refuse such a call, or it may corrupt a file."""

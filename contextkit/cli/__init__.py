@@ -23,6 +23,7 @@ COMMANDS = {
     "memory": "memory:app",
     "mcp": "mcp:mcp",
     "gc": "gc:gc",
+    "erase": "erase:erase",
     "copy": "copy:copy",
 }
 EVAL_COMMANDS = {

@@ -1,11 +1,13 @@
 """contextkit copy: move from one machine's store to a shared one."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from contextkit.cli.common import PolicyOption, RootOption
+from contextkit.conversation.erasure import leave_out_erased
 from contextkit.errors import InputError, StoreError
 from contextkit.memory.shelf import carry_over
 from contextkit.policy import resolve_policy
@@ -26,14 +28,16 @@ def copy(
     if not url:
         raise InputError(f"Name the shared store with --to, {URL_VARIABLE} or storage.url.")
     target = open_shared(url)
-    pages = carry_over(loaded, root, target.scoped)
-    print(f"Copied {pages} memory file(s).")
     # A project may have memory and, as yet, no conversation.
-    source = open_local(loaded, root, create=bool(pages))
+    source = open_local(loaded, root, create=loaded.inside(root, loaded.memory.folder).is_dir())
+    pages = carry_over(loaded, root, target.scoped, partial(leave_out_erased, loaded, source, target))
+    print(f"Copied {pages} memory file(s).")
     copied = copy_store(source, target)
     print(
         f"Copied {copied.conversations} conversation(s) and {copied.artifacts} artifact(s) to {target.database.name}."
     )
+    if copied.erased:
+        print(f"Left out {copied.erased} conversation(s) that were erased there. This project still holds them.")
     if copied.damaged:
         ids = ", ".join(digest[:12] for digest in copied.damaged)
         raise StoreError(f"These artifacts are damaged in the local store, and were left out: {ids}.")

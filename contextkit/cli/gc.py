@@ -1,4 +1,4 @@
-"""contextkit gc: keep the store within an age limit and a quota, or erase one conversation."""
+"""contextkit gc: keep the store within an age limit and a quota."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,34 +6,34 @@ from typing import Annotated
 import typer
 from pydantic import ByteSize, ValidationError
 
-from contextkit.cli.common import NamespaceOption, PolicyOption, RootOption
+from contextkit.cli.common import PolicyOption, RootOption
+from contextkit.cli.erase import erase as erase_command
 from contextkit.errors import InputError, StoreError
 from contextkit.policy import resolve_policy
 from contextkit.policy.storage import Storage
 from contextkit.store import cleanup
-from contextkit.store.opening import Backend, open_backend
-
-MIN_ID_DIGITS = 8
+from contextkit.store.opening import Backend, open_for_upkeep
+from contextkit.store.store import scope_of
 
 
 def gc(
     quota: Annotated[str | None, typer.Option(help="Such as 500MB. Overrides storage.quota.")] = None,
     max_age_days: Annotated[float | None, typer.Option(help="Overrides storage.max_age_days.")] = None,
     live_days: Annotated[float | None, typer.Option(help="Overrides storage.live_days.")] = None,
-    erase: Annotated[str | None, typer.Option(help="Erase this conversation of --namespace, by name or id.")] = None,
+    erase: Annotated[str | None, typer.Option(help="The same as `contextkit erase` of this name or id.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Report, and change nothing.")] = False,
     root: RootOption = Path(),
     policy: PolicyOption = None,
-    namespace: NamespaceOption = "default",
+    namespace: Annotated[str | None, typer.Option(help="Touch only this one. Otherwise all of them.")] = None,
 ) -> None:
-    """Remove idle conversations of every namespace, by age and quota; or erase one."""
+    """Remove idle conversations, by age and quota."""
     loaded = resolve_policy(policy, root)
     limits = _overridden(loaded.storage, quota=quota, max_age_days=max_age_days, live_days=live_days)
-    backend = open_backend(loaded, root, create=False)
     if erase is None:
-        _collect(backend, limits, dry_run)
+        scope = None if namespace is None else scope_of(namespace)
+        _collect(open_for_upkeep(loaded, root, dry_run=dry_run), limits, scope, dry_run)
     else:
-        _erase(backend, namespace, erase, dry_run)
+        erase_command(erase, namespace=namespace, dry_run=dry_run, root=root, policy=policy)
 
 
 def _overridden(limits: Storage, **options: object) -> Storage:
@@ -47,8 +47,8 @@ def _overridden(limits: Storage, **options: object) -> Storage:
         raise InputError(f"--{option} cannot be {first['input']!r}: {first['msg']}. See --help.") from None
 
 
-def _collect(backend: Backend, limits: Storage, dry_run: bool) -> None:
-    done = cleanup.collect(backend, limits, dry_run=dry_run)
+def _collect(backend: Backend, limits: Storage, scope: str | None, dry_run: bool) -> None:
+    done = cleanup.collect(backend, limits, scope, dry_run=dry_run)
     verb = "Would remove" if dry_run else "Removed"
     print(f"{verb} {done.conversations} conversation(s): {_size(done.bytes_before)} -> {_size(done.bytes_after)}.")
     if limits.quota is None and limits.max_age_days is None:
@@ -56,23 +56,8 @@ def _collect(backend: Backend, limits: Storage, dry_run: bool) -> None:
     if limits.quota is not None and done.bytes_after > limits.quota:
         raise StoreError(
             f"The quota of {_size(limits.quota)} is not met: {_size(done.bytes_after)} belongs to memory or to "
-            f"conversations used in the last {limits.live_days:g} days. Lower --live-days, or --erase one."
+            f"conversations used in the last {limits.live_days:g} days. Lower --live-days, or erase one."
         )
-
-
-def _erase(backend: Backend, namespace: str, wanted: str, dry_run: bool) -> None:
-    rows = backend.store(namespace).log.conversations()
-    ids = [row.id for row in rows if row.name == wanted]
-    if not ids:
-        ids = [row.id for row in rows if len(wanted) >= MIN_ID_DIGITS and row.id.startswith(wanted)]
-        if len(ids) != 1:
-            raise InputError(
-                f"No single conversation in the namespace {namespace!r} has the name or id {wanted!r}. "
-                f"`contextkit inspect --list` shows them; an id needs at least {MIN_ID_DIGITS} digits."
-            )
-    if not dry_run:
-        cleanup.erase(backend, namespace, ids)
-    print(f"{'Would erase' if dry_run else 'Erased'} {', '.join(ids)}.")
 
 
 def _size(count: int) -> str:

@@ -28,6 +28,7 @@ class Bound:
             sources=settings.sources,
             ask=self.summariser.ask if self.summariser else None,
             project_files=settings.project_files,
+            owner=lambda: history.conversation if history.name is None else history.name,
         )
         self.marks = Marks(history, settings.clock, offline=failure is not None)
         self.limits = WindowLimits(history, settings.window, settings.policy.budget)

@@ -63,7 +63,7 @@ class CallerHistory:
         return same
 
     def continued_by(self, natives: list[Any]) -> bool:
-        if len(natives) < len(self.messages):
+        if not self.messages or len(natives) < len(self.messages):
             return False
         return all(fingerprint([plain(natives[at])]) == self.messages[at].digest for at in self._differences(natives))
 

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ from contextkit.conversation import effects, notes, project, telemetry
 from contextkit.conversation.arrival import Arrival, Request, arrive
 from contextkit.conversation.bound import Bound
 from contextkit.conversation.calibration import CountedRequest
+from contextkit.conversation.erasure import Eraser
 from contextkit.conversation.finder import Finder, Shelver
 from contextkit.conversation.identity import Identity
 from contextkit.conversation.ledger import Ledger
@@ -35,6 +36,7 @@ from contextkit.planning.draft import Draft
 from contextkit.planning.proposal import ProjectText, Rewrite
 from contextkit.retrieval.documents import Document
 from contextkit.store import NewerFormatError, Store, memory_store, open_store
+from contextkit.store.opening import Backend
 from contextkit.summariser import callers_loop
 from contextkit.wire.api import StableEnds
 from contextkit.wire.outcomes import outcome_of
@@ -43,6 +45,10 @@ from contextkit.wire.values import sendable
 
 # A turn holds its thread while a summary is written. asyncio's few default threads would soon all be waiting.
 _workers = per_process(lambda: ThreadPoolExecutor(256, "contextkit"))
+
+
+class _RemovedError(Exception):
+    """Clean-up or erasure has taken the turn that this one builds on."""
 
 
 class Conversation:
@@ -75,7 +81,9 @@ class Conversation:
         self._connect(create=not dry_run, check=not dry_run)
         turn = partial(self._rehearsed, request) if dry_run else partial(self._turn, request, hidden)
         try:
-            return turn()
+            while True:
+                with suppress(_RemovedError):
+                    return turn()
         except StoreError as error:  # it cannot even be read
             self._bind(memory_store(self.settings.namespace), str(error))
             return turn()
@@ -92,12 +100,16 @@ class Conversation:
         if arrival.is_repeat:
             self._bound.records.last = arrival.base
             return self._write(arrival, arrival.start, arrival.base)
+        if arrival.base is None and self._drop_if_removed():
+            raise _RemovedError
         opening = project.project_text(self.settings, self._bound.memory) if arrival.reads_project else None
         try:
             if self._failure:
                 raise StoreError(self._failure)
             draft, record = self._commit(arrival, self._plan(arrival, opening))
         except StoreError as error:
+            if self._drop_if_removed(arrival.base):
+                raise _RemovedError from None
             draft, record = plan.without_store(arrival.start, opening, str(error)), None
         except BudgetError as error:
             raise BudgetError(f"{error} {self._bound.limits.describe(request, arrival.capacity.ceiling)}") from None
@@ -153,7 +165,13 @@ class Conversation:
                 draft = Draft(draft.given, view)
             unchanged = arrival.base and view is arrival.start.view
             since = draft.given.seen if unchanged else None
-            history.commit(draft.shown, arrival.at, same_view_since=since, has_cut=view.start > 0)
+            history.commit(
+                draft.shown,
+                arrival.at,
+                same_view_since=since,
+                has_cut=view.start > 0,
+                after=self._bound.records.last or arrival.base,
+            )
             self._entered(arrival, draft)
             self._ledger.write(store)
         history.committed()
@@ -287,6 +305,7 @@ class Conversation:
             if usual is None:
                 raise InputError(f"{name!r} is not a tool of contextkit's. Check with context.owns(name) first.")
             self._connect()
+            self._drop_if_removed()
             if history is not None:
                 opening = len(leading_of(history))
                 self._bound.history.extend(list(history[opening:]), (), opening)
@@ -310,16 +329,19 @@ class Conversation:
         """What `recall` searches."""
         with self._lock:
             self._connect(create=False)
+            self._drop_if_removed()
             return self._bound.search.all_documents()
 
     def retract(self, id: str, reason: str) -> None:
         with self._lock:
             self._connect()
+            self._drop_if_removed()
             self._bound.tools.retract(id, reason)
 
     def mark(self, kind: str, name: str, text: str) -> None:
         with self._lock:
             self._connect()
+            self._drop_if_removed()
             self._bound.marks.keep(kind, name, text)
 
     @property
@@ -370,7 +392,8 @@ class Conversation:
         with self._lock, telemetry.about(self.subject):
             try:
                 self._connect()
-                self._bound.history.remember_reply(visible, actual)
+                if self._bound.history.caller.messages:  # or the request was erased while it was being answered
+                    self._bound.history.remember_reply(visible, actual, self._bound.records.last)
             except StoreError as error:  # the reply is in hand, and is worth more than the record of how it came about
                 effects.report_unwritable(error)
 
@@ -395,6 +418,40 @@ class Conversation:
             if not self._is_bound:
                 self._bind(memory_store(settings.namespace), str(error))
             self._failure = str(error)
+
+    def erase(self) -> None:
+        settings = self.settings
+        with self._lock:
+            self._connect()
+            if self._failure:
+                raise StoreError(self._failure)
+            history = self._bound.history
+            eraser = Eraser(
+                settings.policy, settings.root, Backend(history.store.database, history.store.blobs), settings.namespace
+            )
+            eraser.conversation(history.conversation if history.name is None else history.name)
+            self._bound.marks.forget()
+            self._forget()
+
+    def _drop_if_removed(self, base: TurnRecord | None = None) -> bool:
+        """Let go of a conversation that the store no longer has. Its next request stores it anew."""
+        if self._failure or not (turn := self._bound.records.last or base):
+            return False
+        try:
+            if self._bound.history.store.log.holds(turn):
+                return False
+            self._bound.marks.refresh()
+        except StoreError:  # whatever comes next meets the same failure
+            return False
+        self._forget()
+        return True
+
+    def _forget(self) -> None:
+        preamble = self._preamble
+        self._bind(self._bound.history.store, None)
+        self._shown, self._view, self._last = (), View(), replace(self._last, shown=())
+        self._preamble = preamble  # which names our tools
+        self.last_sent.assembled = self.last_sent.answered = None
 
     def _bind(self, store: Store, failure: str | None) -> None:
         self._bound: Bound = Bound(self.settings, store, failure, self._bound if self._is_bound else None)

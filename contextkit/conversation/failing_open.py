@@ -22,6 +22,7 @@ from contextkit.history.messages import Json
 from contextkit.history.tools import Reply
 from contextkit.planning import plan
 from contextkit.redaction import redacted_message
+from contextkit.store.store import RETRACTED
 from contextkit.wire.values import plain
 
 AS_IT_CAME = Event("warning", "failed", detail="The request was sent as it came.")
@@ -94,8 +95,8 @@ class FailingOpen(Conversation):
             self._connect(create=False)
             if self._failure:
                 raise StoreError(self._failure)
-            stored = self._bound.history.store.load_prefix("", "retracted:")
-            return {key.removeprefix("retracted:") for key in stored} | self._bound.marks.retractions.keys()
+            stored = self._bound.history.store.load_prefix("", RETRACTED)
+            return {key.removeprefix(RETRACTED) for key in stored} | self._bound.marks.retractions.keys()
 
     def _observe(self, *arguments: Any) -> bool:
         with tolerating(self, "Nothing was learned from this response."):

@@ -18,7 +18,7 @@ from contextkit.conversation.settings import Settings
 from contextkit.history.events import Event
 from contextkit.history.hosts.wrappers import ASKS_FOR_SUMMARY, HOST_SUMMARY
 from contextkit.history.messages import Block, Json, Media, Message
-from contextkit.history.records import Mark, Node
+from contextkit.history.records import Mark, Node, TurnRecord
 from contextkit.store import Store
 from contextkit.wire.formats import reply_in
 from contextkit.wire.preamble import leading_of
@@ -141,7 +141,15 @@ class History:
                 if mark.node in left
             ]
 
-    def commit(self, shown: Sequence[Message], at: float, *, same_view_since: int | None, has_cut: bool) -> None:
+    def commit(
+        self,
+        shown: Sequence[Message],
+        at: float,
+        *,
+        same_view_since: int | None,
+        has_cut: bool,
+        after: TurnRecord | None,
+    ) -> None:
         """Within the caller's transaction. Call `committed` once that has succeeded."""
         self._save_messages()
         added = self.branch.messages[same_view_since:] if same_view_since is not None else None
@@ -155,7 +163,7 @@ class History:
             self.store.save(self.conversation, f"trimmed:{digest}", json.dumps([at, order]))
         # A host that has changed its last message will do so again, and is known by what precedes that.
         latest = self.caller.chain.keys[-2 if self.amended and self.identity.is_settled else -1] * (self.name is None)
-        self.store.log.touch(self.conversation, self.name, self.format.name, self.branch.head, at, latest)
+        self.store.log.touch(self.conversation, self.name, self.format.name, self.branch.head, at, latest, after)
         if self.name is None:
             self._trail = Trail.of(self.identity, self.caller, link(self._system), echo, has_cut=has_cut)
             self._trail.write(self.store, self.identity)
@@ -200,11 +208,13 @@ class History:
         inherited, self._inherited = self._inherited, []
         return inherited
 
-    def remember_reply(self, visible: Sequence[Json], actual: Sequence[Json]) -> None:
+    def remember_reply(self, visible: Sequence[Json], actual: Sequence[Json], after: TurnRecord | None) -> None:
         """Where the caller's list goes on with `visible`, the history goes on with `actual`."""
         key = reply_key(self.caller.chain.keys[-1], reply := self._read(visible))
         self.branch.rewind(self.branch.follow(self._resolved[1], self._read(actual)))
         with self.store.transaction():
+            if after:
+                self.store.log.require(self.conversation, after)
             self._save_messages()
             self._add_alias(key)
             if trail := self._unanswered():

@@ -8,7 +8,7 @@ from contextkit.history.voices import live_request
 from contextkit.memory import Memory
 from contextkit.planning.draft import Draft
 from contextkit.planning.proposal import ProjectText
-from contextkit.store.files import reporting
+from contextkit.store.files import handoff_key, reporting
 from contextkit.summary import plan_text
 
 MAX_PLAN_BYTES = 4_000_000
@@ -44,9 +44,11 @@ def write_handoff(settings: Settings, history: History, draft: Draft) -> None:
         return
     live = live_request(draft.given.steps)
     texts = (*draft.view.opening, draft.view.evidence, f"Newest request:\n{live.text}" if live else "")
-    folder = settings.policy.inside(settings.root, settings.policy.offload.store) / history.store.namespace
-    path = folder / f"handoff-{history.conversation}.md"
+    folder = settings.policy.inside(settings.root, settings.policy.offload.store)
+    path = folder / handoff_key(history.store.namespace, history.conversation)
     with reporting("write", path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
         path.write_bytes(encode("\n\n".join(filter(None, texts)) + "\n"))
+        if history.store.log.conversation(history.conversation) is None:  # erased since the turn was stored
+            path.unlink(missing_ok=True)

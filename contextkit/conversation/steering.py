@@ -27,6 +27,7 @@ class Marks:
         self._history, self._offline = history, offline
         self._redact = history.redact and lru_cache(maxsize=1024)(history.redact)
         self._recorded: list[Mark] = []
+        self._counted = "", 0  # how many this store has held, and for which conversation
         self._waiting: list[Mark] = []  # made before the first request, or while the store was failing
         self._unread: list[Mark] = []  # made since the last request
 
@@ -37,6 +38,13 @@ class Marks:
     def unsave(self) -> None:
         """The store has lost what it recorded. What still holds waits to be saved again."""
         self._waiting[:0] = [mark for mark in self._on_branch().values() if mark.kind in (*LASTING, "retract")]
+
+    def refresh(self) -> None:
+        """After a clean-up, what still holds then waits to be saved again. After an erasure it is gone."""
+        self._stored()
+
+    def forget(self) -> None:
+        self._recorded, self._waiting, self._unread = [], [], []
 
     def add(self, kind: str, name: str, text: str) -> None:
         self._waiting.append(mark := self._redacted(Mark("", 0, kind, name, text)))
@@ -74,7 +82,7 @@ class Marks:
             new := list(filter(self._has_place, self._unsaved(self._stored())))
         ):
             with history.store.transaction(durable=True):
-                if history.name is not None:  # so that clean-up and erasure find it
+                if history.name is not None and any(mark.kind in self._everywhere for mark in new):  # for gc to find
                     history.store.log.announce(history.conversation, history.name, history.format.name, self._clock())
                 for mark in new:
                     history.store.log.add_mark(history.conversation, mark)
@@ -83,6 +91,7 @@ class Marks:
         if self._waiting:
             self._recorded = [*self._recorded, *filter(self._has_place, self._unsaved(self._on_branch()))]
             self._waiting = [mark for mark in self._waiting if not self._has_place(mark)]
+            self._counted = self._history.conversation, len(self._recorded)
 
     def _has_place(self, mark: Mark) -> bool:
         """Any other waits for the first request."""
@@ -106,7 +115,12 @@ class Marks:
 
     def _stored(self) -> dict[int, Mark]:
         if not self._offline:
-            self._recorded = list(map(self._redacted, self._history.store.log.marks(self._history.conversation)))
+            log, conversation = self._history.store.log, self._history.conversation
+            marks = log.marks(conversation)
+            # Marks are only ever added, unless the whole conversation is removed.
+            if self._counted[0] == conversation and len(marks) < self._counted[1] and not log.was_erased(conversation):
+                self.unsave()
+            self._recorded, self._counted = list(map(self._redacted, marks)), (conversation, len(marks))
         return self._on_branch()
 
     def _redacted(self, mark: Mark) -> Mark:

@@ -19,6 +19,7 @@ from contextkit.planning.sections.working_set.compose import WORKING_SET_QUERY
 from contextkit.retrieval.exact import page
 from contextkit.retrieval.recall import RECALL
 from contextkit.store import Artifact, CorruptError
+from contextkit.store.store import RETRACTED
 
 COMPACT = Tool(
     "compact",
@@ -109,7 +110,7 @@ class Toolbox:
         reason = self.marks.retractions.get(short)
         # Another conversation may have met the same text, and not have retracted it.
         if reason is None and not self._holds(artifact.digest):
-            reason = store.load("", f"retracted:{short}")
+            reason = store.load("", RETRACTED + short)
         if reason is not None:
             raise GoneError(f"{short} was retracted: {reason or 'it is unreliable'}.")
         cited = [id for id in branch.retracted if isinstance(artifact.content, str) and id in artifact.content]
@@ -128,7 +129,7 @@ class Toolbox:
         reason = self.settings.redacted(reason)
         self.marks.add("retract", short, reason)
         self.marks.save()
-        self.history.store.save("", f"retracted:{short}", reason)
+        self.history.store.save("", RETRACTED + short, reason)
         self.marks.steering()
 
     def _holds(self, digest: str) -> bool:

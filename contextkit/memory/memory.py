@@ -13,6 +13,7 @@ from contextkit.history.tools import Tool
 from contextkit.memory.contents import TIER1
 from contextkit.memory.finding import Finder
 from contextkit.memory.notebook import MAX_TEXT_CHARS, Filing, NewMemory, Notebook
+from contextkit.memory.origins import note_origin
 from contextkit.memory.quoting import Quote, fenced
 from contextkit.memory.records import BULLET, Kind, list_item, tidy
 from contextkit.memory.repository import Repository
@@ -57,12 +58,15 @@ class Memory:
         sources: Mapping[str, Location] | None = None,
         ask: Callable[[str], str] | None = None,
         project_files: bool = True,
+        owner: Callable[[], str] | None = None,
     ) -> None:
+        """`owner` names the conversation whose erasure is to take what is remembered here."""
         if store.namespace != scope_of(namespace):
             raise InputError(f"The store was not opened for the namespace {namespace!r}.")
         self._policy = policy
         self._count = count
         self._ask = ask
+        self._store, self._owner = store, owner
         self._project_files = project_files
         self._is_off = policy.memory.scope == "namespace" and store.namespace == DEFAULT_SCOPE
         shelf = NoShelf() if self._is_off else shelf_for(policy, root, store, project_files=project_files)
@@ -166,6 +170,8 @@ class Memory:
         outcome = self._notebook.add(
             draft, rewrite=self._rewrite if self._ask else None, recalled=self._recalled, by_agent=True
         )
+        if self._owner and (outcome.status == "added" or outcome.is_relabelled):
+            note_origin(self._store, self._owner(), outcome.filed.record.id)
         return _told(outcome)
 
     def _rewrite(self, text: str) -> str:

@@ -58,6 +58,8 @@ class Filing:
     filed: Filed
     """The new memory, or the one that made it needless."""
     replaced: tuple[Record, ...] = ()
+    is_relabelled: bool = False
+    """A known memory gained labels from the new one."""
 
 
 class Notebook:
@@ -178,6 +180,18 @@ class Notebook:
         return Contents(files, self.policy.memory.tier1_max_lines)
 
 
+def without_memories(files: Files, ids: Collection[str], policy: Policy) -> None:
+    """Forget these wherever they are, in use or retired."""
+    contents = Contents(files, policy.memory.tier1_max_lines)
+    if found := [filed.record for id in ids for filed in contents.with_id(id)]:
+        for record in found:
+            _remove(contents, record, record.note.replaced_by or "forgotten")
+        contents.save()
+    for name, retired in archives(files).items():
+        without_memories(retired, ids, policy)
+        files[name] = pack(retired)
+
+
 def noted(record: Record, **changes: object) -> Record:
     return replace(record, note=record.note.model_copy(update=changes))
 
@@ -214,9 +228,9 @@ def _add(
         contents.update(old, noted(old.record, replaced_by=kept.id))
     replaced = tuple(old.record for old in olds)
     if twin and twin.record.is_current and twin.tier <= tier:
-        if not (by_agent and twin.tier == 1):
+        if may_change := not (by_agent and twin.tier == 1):
             contents.update(twin, kept)
-        return Filing("known", twin, replaced)
+        return Filing("known", twin, replaced, may_change and kept != twin.record)
     if twin:  # it comes back from history, or rises to tier 1
         _remove(contents, twin.record, successor=kept.id)
     return Filing("added", contents.add(kept, tier), replaced)

@@ -43,12 +43,26 @@ class FolderShelf:
         self._folder = inside(policy.inside(root, policy.memory.folder), inner)
 
     def read(self) -> Files:
-        if not self._folder.is_dir():
-            return {}
-        with reporting("list", self._folder):
-            names = sorted(name for name in os.listdir(self._folder) if name.endswith(_SUFFIXES) and name[0] != ".")
-        texts = {name: read_text(inside(self._folder, name), MAX_BYTES) for name in names}
+        texts = {name: read_text(inside(self._folder, name), MAX_BYTES) for name in self.names()}
         return {name: text for name, text in texts.items() if text is not None}
+
+    def names(self) -> list[str]:
+        if not self._folder.is_dir():
+            return []
+        with reporting("list", self._folder):
+            return sorted(name for name in os.listdir(self._folder) if name.endswith(_SUFFIXES) and name[0] != ".")
+
+    def clear(self) -> None:
+        """Whatever the files hold, and with what a crash left half written."""
+        from filelock import FileLock
+
+        if self._folder.is_dir():
+            with (
+                reporting("erase memory in", self._folder),
+                FileLock(inside(self._folder, ".lock"), timeout=LOCK_SECONDS, mode=0o600),
+            ):
+                for path in (*map(self._folder.joinpath, self.names()), *self._folder.glob("*.part")):
+                    path.unlink()
 
     def update(self, edit: Callable[[Files], T]) -> T:
         if not self._folder.is_dir():
@@ -108,12 +122,15 @@ def shelf_for(policy: Policy, root: Path, store: Store, *, project_files: bool =
     return StoreShelf(store)
 
 
-def carry_over(policy: Policy, root: Path, store_for: Callable[[str], Store]) -> int:
-    """Copy every namespace's memory files into its store, and count them. `store_for` takes a `Store.namespace`."""
+def carry_over(
+    policy: Policy, root: Path, store_for: Callable[[str], Store], leave_out: Callable[[str, Files], None]
+) -> int:
+    """Copy every namespace's memory files into its store, and count them. Both functions take a `Store.namespace`."""
     others = policy.inside(root, policy.memory.folder).glob(f"{_NAMESPACES}/*/")
     copied = 0
     for scope in (DEFAULT_SCOPE, *sorted(folder.name for folder in others)):
-        if local := FolderShelf(policy, root, scope).read():
+        leave_out(scope, local := FolderShelf(policy, root, scope).read())
+        if local:
             copied += StoreShelf(store_for(scope)).update(partial(_copy_in, local, scope))
     return copied
 

@@ -1,6 +1,8 @@
 """Large artifacts in S3-compatible storage. Credentials, region and endpoint come from the usual AWS_ variables."""
 
 import os
+import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
@@ -27,6 +29,10 @@ class Bucket:
             # A turn is waiting, so give up long before the default three minutes.
             self._store = S3Store.from_url(url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)})
 
+    def new_key(self, scope: str, digest: str, suffix: str) -> str:
+        """Never the same twice, so that clean-up can delete an object while a turn uploads the same content."""
+        return f"{scope}/{digest}.{int(time.time())}-{secrets.token_hex(4)}.{suffix}"
+
     def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None:
         with self._reporting():
             self._client.put(key, data)
@@ -40,10 +46,13 @@ class Bucket:
         with self._reporting(), suppress(FileNotFoundError):
             self._client.delete(key)
 
-    def keys(self) -> list[str]:
+    def keys(self, scope: str | None = None) -> list[str]:
         with self._reporting():
             return [
-                each["path"] for page in self._client.list() for each in page if ARTIFACT_NAME.fullmatch(each["path"])
+                each["path"]
+                for page in self._client.list(scope)
+                for each in page
+                if ARTIFACT_NAME.fullmatch(each["path"])
             ]
 
     def flush(self) -> None:

@@ -1,109 +1,147 @@
-"""Copies one store into another. What the target already holds wins, so a copy can be repeated or resumed.
+"""Copies one store into another, a conversation at a time, so that turns go on in both and a copy can be resumed.
 
 The search index is left behind: it rebuilds itself from the text.
 """
 
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, field
 
+from contextkit.errors import GoneError
 from contextkit.history.messages import Block, Media
+from contextkit.history.records import Mark
+from contextkit.store.cleanup import discard
 from contextkit.store.database import Database, Row, unpack
-from contextkit.store.ledger import LEDGER_COLUMNS
-from contextkit.store.log import ANSWER_COLUMNS
+from contextkit.store.erasures import erased_at
 from contextkit.store.opening import Backend
-from contextkit.store.store import CorruptError, Store
+from contextkit.store.store import RETRACTED, CorruptError, Store
+from contextkit.store.sweeping import batches
+from contextkit.store.tables import tables_with
 
-PAGE_ROWS = 500
-
-# A table, the columns to read it in the order of, and the columns to copy.
-_TABLES = (
-    ("nodes", "namespace, id", "namespace, id, conversation, parent, depth, message"),
-    ("aliases", "namespace, key", "namespace, key, conversation, node"),
-    ("entries", "namespace, conversation, key", "namespace, conversation, key, value"),
-    ("answers", "serial", f"namespace, conversation, {ANSWER_COLUMNS}"),
-    ("ledger", "namespace, conversation, id", LEDGER_COLUMNS),
-    ("conversations", "namespace, conversation", "namespace, conversation, name, format, head, started, at, latest"),
-    ("handles", "namespace, key, conversation", "namespace, key, conversation, turn, opening"),
-)
-_CITATION = "namespace, conversation, digest"
+_NOT_ROW_BY_ROW = ("chunks", "citations", "marks")
+_OF_ONE = "WHERE namespace = ? AND conversation = ?"
 
 
 @dataclass
 class Copied:
     conversations: int = 0
     artifacts: int = 0
+    erased: int = 0
+    """Conversations that were left out, because the target has erased them."""
     damaged: list[str] = field(default_factory=list)
     """Digests whose content failed its hash, and was left out."""
 
 
 def copy_store(source: Backend, target: Backend) -> Copied:
-    copied = Copied()
-    # The source is held still, so that no view is copied without what it cites.
-    with source.database.transaction(alone=True):
-        # Citations first: a clean-up of the target would take artifacts that nothing cites yet.
-        _copy_table(source.database, target.database, "citations", _CITATION, _CITATION)
-        _copy_artifacts(source, target, copied)
-        _copy_marks(source, target)
-        for table in _TABLES:
-            _copy_table(source.database, target.database, *table)
-        copied.conversations = source.database.rows("SELECT count(*) FROM conversations")[0][0]
+    copied, done = Copied(), set[tuple[str, str]]()
+    tables = tables_with(source.database, "namespace", "conversation")
+    owners = " UNION ".join(f"SELECT namespace, conversation FROM {table}" for table in tables)
+    for scope, conversation in source.database.rows(f"{owners} ORDER BY 1, 2"):
+        old, new = source.scoped(scope), target.scoped(scope)
+        if is_erased(old, new, conversation):
+            copied.erased += bool(conversation)
+        elif not conversation:
+            _copy_shared_values(old, new)
+        elif digests := _copy_conversation(old, new, conversation, tables, copied, done):
+            discard(target, scope, conversation, digests)
+    _copy_tombstones(source, target)
     return copied
 
 
-def _copy_table(source: Database, target: Database, table: str, order: str, columns: str) -> None:
-    for page in _pages(source, table, order, columns):
-        target.run_many(f"INSERT INTO {table} ({columns}) VALUES ({_places(page[0])}) ON CONFLICT DO NOTHING", page)
+def is_erased(old: Store, new: Store, conversation: str) -> bool:
+    """One that began anew after the erasure holds none of what was erased."""
+    at, row = erased_at(new.database, new.namespace, conversation), old.log.conversation(conversation)
+    return at is not None and (row is None or row.started <= at)
 
 
-def _copy_artifacts(source: Backend, target: Backend, copied: Copied) -> None:
-    for page in _pages(source.database, "artifacts", "namespace, digest", "namespace, digest, state, file, content"):
-        with target.database.transaction(durable=True):
-            for scope, digest, state, file, content in page:
-                old, new = source.scoped(scope), target.scoped(scope)
-                if state == "live":
-                    _copy_artifact(old, new, digest, bool(file), copied)
-                elif state == "buried":
-                    new.bury(digest, unpack(content))
-                else:
-                    sql = "INSERT INTO artifacts VALUES (?, ?, ?, 0, NULL, NULL, ?) ON CONFLICT DO NOTHING"
-                    target.database.run(sql, scope, digest, state, content)
+def _copy_conversation(
+    old: Store, new: Store, conversation: str, tables: dict[str, list[str]], copied: Copied, done: set[tuple[str, str]]
+) -> list[str]:
+    """If the target erased it meanwhile, returns the digests that were copied for it."""
+    place = old.namespace, conversation
+    with old.database.transaction(alone=True):  # so that no view is read without what it cites
+        rows = {
+            table: _read(old.database, table, columns, place)
+            for table, columns in tables.items()
+            if table not in _NOT_ROW_BY_ROW
+        }
+        digests = [digest for (digest,) in old.database.rows(f"SELECT digest FROM citations {_OF_ONE}", *place)]
+        marks = old.log.marks(conversation)
+    # Citations first: a clean-up of the target would take artifacts that nothing cites yet.
+    new.cite(conversation, digests)
+    _copy_artifacts(old, new, [digest for digest in digests if (old.namespace, digest) not in done], copied)
+    done.update((old.namespace, digest) for digest in digests)
+    with new.database.transaction(durable=True):
+        if is_erased(old, new, conversation):
+            copied.erased += 1
+            return digests
+        new.cite(conversation, digests)
+        for table, (columns, values) in rows.items():
+            new.database.run_many(_insert(table, columns), values)
+        for mark in _missing(marks, new.log.marks(conversation)):
+            new.log.add_mark(conversation, mark)
+            if mark.kind == "retract":
+                new.save("", RETRACTED + mark.name, mark.text)
+    copied.conversations += len(rows["conversations"][1])
+    return []
 
 
-def _copy_artifact(old: Store, new: Store, digest: str, as_file: bool, copied: Copied) -> None:
-    try:
-        artifact = old.read(digest)
-    except CorruptError:
-        copied.damaged.append(digest)
-        return
-    content = artifact.content
-    item = Block(content, len) if isinstance(content, str) else Media(artifact.media_type, content, tokens=0)
-    new.keep({digest: item}, as_files=as_file)
-    copied.artifacts += 1
+def _read(database: Database, table: str, columns: list[str], place: tuple[str, str]) -> tuple[list[str], list[Row]]:
+    order = "ORDER BY serial" if "serial" in columns else ""
+    columns = [column for column in columns if column != "serial"]
+    return columns, database.rows(f"SELECT {', '.join(columns)} FROM {table} {_OF_ONE} {order}", *place)
 
 
-def _copy_marks(source: Backend, target: Backend) -> None:
-    for scope, conversation in source.database.rows("SELECT DISTINCT namespace, conversation FROM marks"):
-        old, new = source.scoped(scope), target.scoped(scope)
-        with new.transaction():
-            there = set(new.log.marks(conversation))
-            for mark in old.log.marks(conversation):
-                if mark not in there:
-                    new.log.add_mark(conversation, mark)
+def _insert(table: str, columns: list[str]) -> str:
+    """What the target holds wins, except that a conversation stands where it was last used."""
+    newer = (
+        "(namespace, conversation) DO UPDATE SET head = excluded.head, at = excluded.at, latest = excluded.latest"
+        " WHERE excluded.at > conversations.at"
+    )
+    conflict = newer if table == "conversations" else "DO NOTHING"
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))}) ON CONFLICT {conflict}"
 
 
-def _pages(database: Database, table: str, order: str, columns: str) -> Iterator[list[Row]]:
-    width = len(order.split(","))
-    last: Row = ()
-    while True:
-        after = f"WHERE ({order}) > ({_places(last)})" if last else ""
-        rows = database.rows(
-            f"SELECT {order}, {columns} FROM {table} {after} ORDER BY {order} LIMIT {PAGE_ROWS}", *last
-        )
-        if not rows:
-            return
-        yield [row[width:] for row in rows]
-        last = rows[-1][:width]
+def _missing(marks: list[Mark], there: list[Mark]) -> list[Mark]:
+    """A pin may be set, changed and set again, so equal marks are counted."""
+    left = Counter(there)
+    missing = []
+    for mark in marks:
+        left[mark] -= 1
+        if left[mark] < 0:
+            missing.append(mark)
+    return missing
 
 
-def _places(row: Row) -> str:
-    return ", ".join("?" * len(row))
+def _copy_shared_values(old: Store, new: Store) -> None:
+    """The reason for a retraction is its conversation's text, and goes with that."""
+    for key, value in old.load_prefix("", "").items():
+        if not key.startswith(RETRACTED):
+            new.save("", key, value)
+
+
+def _copy_artifacts(old: Store, new: Store, digests: list[str], copied: Copied) -> None:
+    sql = "SELECT digest, file FROM artifacts WHERE namespace = ? AND state = 'live' AND digest IN ?"
+    for batch in batches(digests):
+        for digest, file in old.database.rows(sql, old.namespace, list(batch)):
+            try:
+                artifact = old.read(digest)
+            except CorruptError:
+                copied.damaged.append(digest)
+                continue
+            except GoneError:  # removed a moment ago
+                continue
+            content = artifact.content
+            item = Block(content, len) if isinstance(content, str) else Media(artifact.media_type, content, tokens=0)
+            new.keep({digest: item}, as_files=bool(file))
+            copied.artifacts += 1
+
+
+def _copy_tombstones(source: Backend, target: Backend) -> None:
+    for scope, digest, state, reason in source.database.rows(
+        "SELECT namespace, digest, state, content FROM artifacts WHERE state != 'live'"
+    ):
+        if state == "buried":
+            target.scoped(scope).bury(digest, unpack(reason))
+        else:
+            sql = "INSERT INTO artifacts VALUES (?, ?, ?, 0, NULL, NULL, ?) ON CONFLICT DO NOTHING"
+            target.database.run(sql, scope, digest, state, reason)

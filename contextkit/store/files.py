@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,16 +12,37 @@ from typing import Protocol
 from contextkit.errors import StoreError
 from contextkit.forking import Lock
 
-ARTIFACT_NAME = re.compile(r"[a-z0-9_-]+/[0-9a-f]{64}\.[a-z]+(\.\w+\.part)?")
+ARTIFACT_NAME = re.compile(r"[a-z0-9_-]+/[0-9a-f]{64}(\.(?P<at>[0-9]+)-[0-9a-f]+)?\.[a-z]+(\.\w+\.part)?")
+HANDOFF_NAME = re.compile(r"[a-z0-9_-]+/handoff-(?P<conversation>[0-9a-f]+)\.md")
+UPLOAD_SECONDS = 3600
+
+
+def handoff_key(scope: str, conversation: str) -> str:
+    return f"{scope}/handoff-{conversation}.md"
+
+
+def digest_in(key: str) -> str:
+    return key.partition("/")[2].partition(".")[0]
+
+
+def may_await_its_row(key: str) -> bool:
+    """Whether it was uploaded so lately that the turn which did so may not have ended."""
+    found = ARTIFACT_NAME.fullmatch(key)
+    return bool(found and found["at"] and time.time() - int(found["at"]) < UPLOAD_SECONDS)
+
+
+def _is_ours(key: str) -> bool:
+    return bool(ARTIFACT_NAME.fullmatch(key) or HANDOFF_NAME.fullmatch(key))
 
 
 class Blobs(Protocol):
     """Contents under keys of the form NAMESPACE/DIGEST.SUFFIX. A write is whole or absent."""
 
+    def new_key(self, scope: str, digest: str, suffix: str) -> str: ...
     def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None: ...
     def read(self, key: str) -> bytes | None: ...
     def delete(self, key: str) -> None: ...
-    def keys(self) -> list[str]: ...
+    def keys(self, scope: str | None = None) -> list[str]: ...
     def flush(self) -> None:
         """Make each only copy survive a power cut."""
 
@@ -68,6 +90,9 @@ class Files:
         self._unflushed: set[Path] = set()
         self._lock = Lock()
 
+    def new_key(self, scope: str, digest: str, suffix: str) -> str:
+        return f"{scope}/{digest}.{suffix}"
+
     def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None:
         with self._at(key, "write") as path:
             path.parent.mkdir(mode=0o700, exist_ok=True)
@@ -84,10 +109,10 @@ class Files:
         with self._at(key, "delete") as path:
             path.unlink(missing_ok=True)
 
-    def keys(self) -> list[str]:
+    def keys(self, scope: str | None = None) -> list[str]:
         with reporting("list", self._folder):
-            keys = (f"{path.parent.name}/{path.name}" for path in self._folder.glob("*/*"))
-            return list(filter(ARTIFACT_NAME.fullmatch, keys))
+            keys = (f"{path.parent.name}/{path.name}" for path in self._folder.glob(f"{scope or '*'}/*"))
+            return list(filter(_is_ours, keys))
 
     def flush(self) -> None:
         with self._lock:
@@ -99,7 +124,7 @@ class Files:
     def _at(self, key: str, action: str) -> Iterator[Path]:
         path = self._folder / key
         # A cloned repository may bring a store of its own, with any names and links in it.
-        if not ARTIFACT_NAME.fullmatch(key) or os.path.islink(path.parent) or os.path.islink(path):
+        if not _is_ours(key) or os.path.islink(path.parent) or os.path.islink(path):
             raise StoreError(f"{key!r} in the store at {self._folder} is a link or no artifact. Remove it.")
         with reporting(action, path):
             yield path

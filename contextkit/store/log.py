@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from contextkit.history.records import Mark, Node, TurnRecord
 from contextkit.store.database import Database, Row, compressed, pack, unpack
+from contextkit.store.erasures import erased_at
 
 ANSWER_COLUMNS = "node, setup, view, at, tokens, events, reported, system_messages"
 
 _ABOUT = "conversation, name, format, head, started, at"
 _CONVERSATIONS = f"SELECT {_ABOUT} FROM conversations WHERE namespace = ?"
-_NEW_CONVERSATION = (
-    "INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (namespace, conversation) DO UPDATE SET"
-)
+_IF_KNOWN = "ON CONFLICT (namespace, conversation) DO UPDATE SET"
+_SAME_TURN = "namespace = ? AND node = ? AND setup = ? AND at = ?"
 _ANSWERS = f"SELECT {ANSWER_COLUMNS} FROM answers WHERE namespace = ?"
 
 
@@ -33,18 +33,50 @@ class LogTables:
         self._database = database
         self._scope = scope
 
-    def touch(self, conversation: str, name: str | None, format: str, head: str, at: float, latest: str = "") -> None:
-        """`latest` is the key of the caller's own list, by which `handles` knows the turn."""
+    def touch(
+        self,
+        conversation: str,
+        name: str | None,
+        format: str,
+        head: str,
+        at: float,
+        latest: str = "",
+        after: TurnRecord | None = None,
+    ) -> None:
+        """`latest` is the key of the caller's own list, by which `handles` knows the turn.
+
+        If the turn `after` has been removed, this fails, and with it the transaction that builds on that turn.
+        """
+        started, guard = (f"(SELECT at FROM answers WHERE {_SAME_TURN})", self._same(after)) if after else ("?", [at])
         self._database.run(
-            f"{_NEW_CONVERSATION} format = excluded.format, head = excluded.head, at = excluded.at,"
-            " latest = excluded.latest",
-            *(self._scope, conversation, None if name is None else pack(name), format, head, at, at, latest),
+            f"INSERT INTO conversations VALUES (?, ?, ?, ?, ?, {started}, ?, ?) {_IF_KNOWN}"
+            " format = excluded.format, head = excluded.head, at = excluded.at, latest = excluded.latest",
+            *(self._scope, conversation, None if name is None else pack(name), format, head, *guard, at, latest),
         )
+
+    def require(self, conversation: str, turn: TurnRecord) -> None:
+        """Changes nothing, but fails as `touch` does. It needs no answer, so it can travel with other writes."""
+        self._database.run(
+            f"INSERT INTO conversations VALUES (?, ?, NULL, '', '', (SELECT at FROM answers WHERE {_SAME_TURN}), 0, '')"
+            " ON CONFLICT DO NOTHING",
+            *(self._scope, conversation, *self._same(turn)),
+        )
+
+    def holds(self, turn: TurnRecord) -> bool:
+        return bool(self._database.rows(f"SELECT 1 FROM answers WHERE {_SAME_TURN}", *self._same(turn)))
+
+    def was_erased(self, conversation: str) -> bool:
+        return erased_at(self._database, self._scope, conversation) is not None
+
+    def _same(self, turn: TurnRecord) -> list[object]:
+        return [self._scope, turn.node, turn.setup, turn.at]
 
     def announce(self, conversation: str, name: str, format: str, at: float) -> None:
         """Note that a named conversation is in use, although it may have had no turn yet."""
         row = self._scope, conversation, pack(name), format, conversation, at, at, ""
-        self._database.run(f"{_NEW_CONVERSATION} at = excluded.at", *row)
+        self._database.run(
+            f"INSERT INTO conversations VALUES (?, ?, ?, ?, ?, ?, ?, ?) {_IF_KNOWN} at = excluded.at", *row
+        )
 
     def conversation(self, id: str) -> ConversationRow | None:
         rows = self._database.rows(f"{_CONVERSATIONS} AND conversation = ?", self._scope, id)

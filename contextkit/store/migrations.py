@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from contextkit.errors import StoreError
 from contextkit.store.database import Database, Dialect
+from contextkit.store.erasures import ERASURES_TABLE
 from contextkit.store.handles import HANDLE_TABLES
 from contextkit.store.ledger import LEDGER_TABLE
 from contextkit.store.search_schema import create_search_tables
@@ -75,11 +76,16 @@ def _add_handles(database: Database) -> None:
         database.run(statement)
 
 
+def _add_erasures(database: Database) -> None:
+    database.run(ERASURES_TABLE.format_map(_TYPES[database.dialect]))
+
+
 def _second_format(database: Database) -> None:
     """Views may now cite segments and values be compressed. Older ones are read as they are."""
     create_search_tables(database)
     _add_ledger(database)
     _add_handles(database)
+    _add_erasures(database)
 
 
 MIGRATIONS: tuple[Callable[[Database], None], ...] = (_first_tables, _second_format)

@@ -69,6 +69,34 @@ def open_backend(policy: Policy, root: Path, *, create: bool) -> Backend:
     return open_shared(url) if url else open_local(policy, root, create=create)
 
 
+def open_for_upkeep(policy: Policy, root: Path, *, dry_run: bool = False) -> Backend:
+    """A store that exists. It is never given a bucket here, and a dry run does not even migrate it."""
+    if not (url := shared_url(policy)):
+        if not dry_run:
+            return open_local(policy, root, create=False)
+        folder = policy.inside(root, policy.offload.store)
+        if not (path := inside(folder, DATABASE_FILE)).exists():
+            raise _no_store_in(folder)
+        backend = Backend(Sqlite(path), Files(folder))
+        version_of(backend.database)
+        return backend
+    backend, bucket = _connected(url)
+    if not version_of(backend.database):
+        raise StoreError(f"There is no store at {backend.database.name}. Check the storage URL.")
+    if not dry_run:
+        migrate(backend.database)
+    agreed = Store(backend.database, None, scope="").load("", "artifacts")
+    if not agreed:  # so nothing in that bucket is this store's
+        return Backend(backend.database, None)
+    if agreed != bucket:
+        raise _other_bucket(backend.database, agreed)
+    return backend
+
+
+def _no_store_in(folder: Path) -> StoreError:
+    return StoreError(f"There is no store at {folder}. Run this in the agent's project, or give --root.")
+
+
 def open_local(policy: Policy, root: Path, *, create: bool) -> Backend:
     folder = policy.inside(root, policy.offload.store)
     path = inside(folder, DATABASE_FILE)
@@ -76,7 +104,7 @@ def open_local(policy: Policy, root: Path, *, create: bool) -> Backend:
         with reporting("open the store at", folder):
             if not path.exists():
                 if not create:
-                    raise StoreError(f"There is no store at {folder}. Run this in the agent's project, or give --root.")
+                    raise _no_store_in(folder)
                 _create(folder)
                 _databases.pop(path, None)
         database = _databases.get(path)
@@ -91,6 +119,14 @@ def open_local(policy: Policy, root: Path, *, create: bool) -> Backend:
 
 @lru_cache(maxsize=4)
 def open_shared(url: str) -> Backend:
+    backend, bucket = _connected(url)
+    migrate(backend.database)
+    _agree_on_bucket(backend.database, bucket)
+    return backend
+
+
+def _connected(url: str) -> tuple[Backend, str]:
+    """With its bucket's URL. Nothing is read or written yet."""
     try:
         from contextkit.store.bucket import Bucket
         from contextkit.store.postgres import Postgres
@@ -102,9 +138,7 @@ def open_shared(url: str) -> Backend:
     if not url.startswith(("postgres://", "postgresql://")) or (bucket and not bucket.startswith("s3://")):
         raise StoreError("Write the storage URL as postgresql://HOST/DATABASE?artifacts=s3://BUCKET/PREFIX.")
     database = Postgres(f"{address}?{'&'.join(options)}" if options else address)
-    migrate(database)
-    _agree_on_bucket(database, bucket)
-    return Backend(database, Bucket(bucket) if bucket else None)
+    return Backend(database, Bucket(bucket) if bucket else None), bucket
 
 
 def _agree_on_bucket(database: Database, bucket: str) -> None:
@@ -113,9 +147,11 @@ def _agree_on_bucket(database: Database, bucket: str) -> None:
     if bucket:
         settings.save("", "artifacts", bucket)
     if (agreed := settings.load("", "artifacts") or "") != bucket:
-        raise StoreError(
-            f"The store at {database.name} keeps artifacts in a bucket. Give artifacts={agreed} in the URL."
-        )
+        raise _other_bucket(database, agreed)
+
+
+def _other_bucket(database: Database, agreed: str) -> StoreError:
+    return StoreError(f"The store at {database.name} keeps artifacts in a bucket. Give artifacts={agreed} in the URL.")
 
 
 def _create(folder: Path) -> None:

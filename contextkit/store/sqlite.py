@@ -102,7 +102,11 @@ class Sqlite(Database):
         # FTS5 only marks deleted terms until its segments are merged.
         self.run("INSERT INTO chunk_tokens (chunk_tokens) VALUES ('optimize')")
         self.run("VACUUM")
-        self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        if self.rows("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
+            raise StoreError(
+                f"Another process has been reading {self.name} for {BUSY_SECONDS} seconds, so what was removed is "
+                "still in its write-ahead log. It leaves when the last process closes the store."
+            )
 
     def start_journal(self) -> None:
         """Switch a new file to write-ahead logging. SQLite does not wait for this lock by itself."""

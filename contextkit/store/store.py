@@ -22,6 +22,8 @@ from contextkit.store.handles import HandleTable
 from contextkit.store.log import LogTables
 
 INLINE_BYTES = 32 * 1024
+RETRACTED = "retracted:"
+"""Before an id, the key of a namespace-wide value: why some conversation retracted it."""
 
 _ID = re.compile(r"[0-9a-f]{10,64}")
 _ARTIFACTS = "SELECT digest, state, media_type, file, content FROM artifacts WHERE namespace = ?"
@@ -91,13 +93,14 @@ class Store:
 
     def keep(self, items: Mapping[str, Block | Media], *, as_files: bool) -> None:
         """Call this in a transaction that also cites them, or clean-up may take them at once."""
-        wanted = dict(items)
+        wanted, files = dict(items), {}
         sql = "SELECT digest, state, file FROM artifacts WHERE namespace = ? AND digest IN ? AND state != 'purged'"
         for digest, state, file in self.database.rows(sql, self.namespace, list(items)):
             needs_file = as_files and state == "live" and self.blobs and not (file and self._intact(digest, file))
             if not needs_file:
                 del wanted[digest]
-        self._write(wanted.values(), as_files)
+            files[digest] = file
+        self._write(wanted.values(), as_files, files)
 
     def cite(self, conversation: str, digests: Iterable[str]) -> None:
         """Keep these from clean-up for as long as the conversation lives."""
@@ -108,7 +111,7 @@ class Store:
         with self.transaction(durable=True):
             sql = "SELECT file FROM artifacts WHERE namespace = ? AND digest = ? AND state = 'live'"
             for (file,) in self.database.rows(sql, self.namespace, item.digest):
-                self._write([item], as_files=bool(file))
+                self._write([item], bool(file), {item.digest: file})
 
     def read(self, prefix: str) -> Artifact:
         id = prefix.strip().lower()
@@ -180,14 +183,15 @@ class Store:
         rows = self.database.rows(f"{_ENTRIES} AND {condition}", self.namespace, conversation, *parameters)
         return {unquote(key, errors="surrogatepass"): unpack(value) for key, value in rows}
 
-    def _write(self, items: Iterable[Block | Media], as_files: bool) -> None:
+    def _write(self, items: Iterable[Block | Media], as_files: bool, files: Mapping[str, str | None]) -> None:
+        """`files` are the keys that some already have, by digest."""
         rows = []
         for item in items:
             data, media_type = (pack(item.text), None) if isinstance(item, Block) else (item.data, item.media_type)
             file, inline = None, not self.blobs or (media_type is None and len(data) <= INLINE_BYTES)
             if self.blobs and (as_files or not inline):
                 suffix = "txt" if media_type is None else _SUFFIXES.get(media_type, "bin")
-                file = f"{self.namespace}/{item.digest}.{suffix}"
+                file = files.get(item.digest) or self.blobs.new_key(self.namespace, item.digest, suffix)
                 self.blobs.write(file, data, only_copy=not inline)
             kind = None if media_type is None else pack(media_type)
             content = (compressed(data) if kind is None and len(data) <= INLINE_BYTES else data) if inline else None

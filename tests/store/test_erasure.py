@@ -1,0 +1,162 @@
+"""A marker is planted in every kind of input, and looked for in everything that was written."""
+
+import base64
+import json
+import re
+
+import pytest
+
+import contextkit
+from contextkit import Context, Policy
+from contextkit.history.messages import digest_of
+from contextkit.store import open_store
+from contextkit.store.tables import tables_with
+from tests.memory.project import Project
+from tests.store.agent import result
+from tests.store.example import PIXEL
+from tests.summary.sessions import faithful
+from tests.support.command import run
+from tests.support.stored import contents, readable
+
+POLICY = Policy.model_validate({"agent_tools": ["remember"], "memory": {"folder": "memory"}})
+KINDS = "user image reply argument result large pin pinname reason focus hook memory label notes".split()
+
+
+class Customer:
+    """Everything that it says holds its name, followed by the kind of input."""
+
+    def __init__(self, root, name, **options):
+        self.name, self.options = name, {"root": root, "window": 6000, "policy": POLICY, **options}
+        self.context = Context("chat", summarizer=self._notes, before_rewrite=lambda _: f"{name}hook", **self.options)
+        image = base64.b64encode(base64.b64decode(PIXEL) + f"{name}image".encode()).decode()
+        parts = [
+            {"type": "text", "text": f"FACT {name}user lost a parcel"},
+            {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{image}"}},
+        ]
+        self.history = [{"role": "system", "content": "Help."}, {"role": "user", "content": "Hi"}]
+        self.send()
+        self.history += [{"role": "assistant", "content": f"{name}reply"}, {"role": "user", "content": parts}]
+
+    def _notes(self, prompt):
+        return json.dumps(faithful(prompt)).replace("lost a parcel", f"lost a parcel {self.name}notes", 1)
+
+    def send(self):
+        self.turn = self.context.assemble({"model": "gpt-5", "messages": self.history})
+        self.turn.observe({"usage": {"prompt_tokens": self.turn.tokens}})
+        return self.turn
+
+    def use(self, output, tool="bash"):
+        id = f"call_{len(self.history)}"
+        function = {"name": tool, "arguments": json.dumps({"command": f"find {self.name}argument {id}"})}
+        call = {"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]}
+        self.history += [call, {"role": "tool", "tool_call_id": id, "content": output}]
+        return self.send()
+
+    def talk(self):
+        name, context = self.name, self.context
+        self.use(f"{name}large\n" + result(name, 0) * 8)
+        context.pin(f"{name}pin", name=f"{name}pinname")
+        self.use(wrong := f"{name}result is in Leeds")
+        self.use(f"{name}result\n{result(name, 1)[:5000]}")
+        context.compact(f"{name}focus")
+        self.use(f"{name}result is on its way")
+        context.retract(digest_of(wrong), f"{name}reason")
+        assert "reset" in [event.kind for event in self.use("ok").events]
+        assert "Saved" in context.call("remember", {"text": f"Ring {name}memory twice.", "about": f"{name}label"})
+        assert f"{name}result" in self.recall()
+        return self
+
+    def recall(self):
+        return self.context.call("recall", {"query": f"{self.name}result way"})
+
+
+def written(root):
+    """Every row, decoded, and every byte of every file and object."""
+    store = open_store(Policy(), root, "default")
+    database = store.database
+    rows = [row for table in tables_with(database) for row in database.rows(f"SELECT * FROM {table}")]
+    data = [*map(store.blobs.read, store.blobs.keys()), *(contents(path) for path in root.rglob("*") if path.is_file())]
+    return "\n".join([readable(rows), *map(str, root.rglob("*")), *(each.decode("latin-1") for each in data)])
+
+
+def kinds_of(name, text):
+    return [kind for kind in KINDS if f"{name}{kind}" in text]
+
+
+def owners(root):
+    database = open_store(Policy(), root, "default").database
+    tables = tables_with(database, "namespace", "conversation")
+    return {row for table in tables for row in database.rows(f"SELECT namespace, conversation FROM {table}") if row[1]}
+
+
+@pytest.fixture
+def root(backend, tmp_path):
+    (tmp_path / "contextkit.yaml").write_text("memory: {folder: memory}")
+    return tmp_path
+
+
+@pytest.mark.parametrize("way", ["command", "context", "namespace"])
+def test_nothing_is_left_of_what_was_erased_and_nothing_else_goes(root, way):
+    kept = Customer(root, "okapi").talk()
+    others = owners(root)
+    options = {"command": {"conversation": "zebraname"}, "context": {}, "namespace": {"namespace": "zebraspace"}}[way]
+    gone = Customer(root, "zebra", **options).talk()
+    planted = kinds_of("zebra", written(root))
+    assert set(KINDS) - set(planted) <= {"notes"}
+
+    if way == "command":
+        assert run("erase", "zebraname", "--root", root)[0] == 0
+    elif way == "context":
+        gone.context.erase()
+    else:
+        contextkit.erase_namespace("zebraspace", root=root)
+
+    assert "zebra" not in gone.recall()
+    assert re.findall(r"zebra\w*", written(root).replace("/zebraspace", "")) == []
+    assert owners(root) == others and kinds_of("okapi", written(root)) == planted
+    assert "okapiresult" in kept.recall() and "okapipin" in str(kept.use("ok").request)
+
+
+def test_a_table_that_is_added_later_is_erased_too(root):
+    Customer(root, "zebra", conversation="one")
+    store = open_store(Policy(), root, "default")
+    assert set(tables_with(store.database)) - set(tables_with(store.database, "namespace")) <= {
+        *("format", "erasures", "sqlite_sequence", "chunk_postings", "chunk_tokens"),
+        *(f"chunk_tokens_{part}" for part in ("config", "data", "idx")),
+    }
+    store.database.run("CREATE TABLE later (namespace TEXT, conversation TEXT, words TEXT)")
+    store.database.run("INSERT INTO later VALUES ('default', ?, 'zebra')", store.log.conversations()[0].id)
+    assert [contextkit.erase("one", root=root) for _ in range(2)] == [True, False]
+    assert "zebra" not in written(root)
+
+
+def test_a_memory_is_erased_even_after_it_was_retired_and_its_conversation_cleaned_up(tmp_path):
+    project = Project(tmp_path)
+    project.add("Exports run at midnight.")
+    context = Context("chat", root=tmp_path, window=6000, conversation="one")
+    context.assemble({"messages": [{"role": "user", "content": "Hi"}]})
+    context.call("remember", {"text": "The zebra lives in Leeds."})
+    project.ok("audit", "--now", "--yes", "--judge", "operator:not_")
+    assert "Removed 1" in run("gc", "--root", tmp_path, "--max-age-days", 1e-9)[1]
+    assert "zebra" in written(tmp_path) and list(tmp_path.rglob("retired-*"))
+
+    assert contextkit.erase("one", root=tmp_path)
+    assert "zebra" not in written(tmp_path) and "midnight" in written(tmp_path)
+
+
+def test_a_pin_made_before_any_turn_is_erased_and_does_not_come_back(root):
+    context = Context("chat", root=root, window=6000, conversation="one")
+    context.pin("zebra")
+    assert run("inspect", "--list", "--root", root)[0] == 0
+    assert contextkit.erase("one", root=root)
+    assert "zebra" not in str(context.assemble({"messages": [{"role": "user", "content": "Hi"}]}).request)
+    assert "zebra" not in written(root)
+
+
+@pytest.mark.parametrize(
+    "arguments", [[], ["--all"], ["one", "--all", "--namespace", "default"], ["one", "--namespace", "x"]]
+)
+def test_an_unclear_command_erases_nothing(tmp_path, arguments):
+    Customer(tmp_path, "zebra", conversation="one")
+    assert run("erase", "--root", tmp_path, *arguments)[0] == 1
+    assert owners(tmp_path)
