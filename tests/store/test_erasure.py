@@ -19,7 +19,22 @@ from tests.support.command import run
 from tests.support.stored import contents, readable
 
 POLICY = Policy.model_validate({"agent_tools": ["remember"], "memory": {"folder": "memory"}})
-KINDS = "user image reply argument result large pin pinname reason focus hook memory label notes".split()
+KINDS = [
+    "user",
+    "image",
+    "reply",
+    "argument",
+    "result",
+    "large",
+    "pin",
+    "pinname",
+    "reason",
+    "focus",
+    "hook",
+    "memory",
+    "label",
+    "notes",
+]
 
 
 class Customer:
@@ -74,7 +89,8 @@ def written(root):
     """Every row, decoded, and every byte of every file and object."""
     store = open_store(Policy(), root, "default")
     database = store.database
-    rows = [row for table in tables_with(database) for row in database.rows(f"SELECT * FROM {table}")]
+    tables = tables_with(database).keys() - {"chunk_tokens"}  # which is read through chunk_postings
+    rows = [row for table in tables for row in database.rows(f"SELECT * FROM {table}")]
     data = [*map(store.blobs.read, store.blobs.keys()), *(contents(path) for path in root.rglob("*") if path.is_file())]
     return "\n".join([readable(rows), *map(str, root.rglob("*")), *(each.decode("latin-1") for each in data)])
 
@@ -102,7 +118,7 @@ def test_nothing_is_left_of_what_was_erased_and_nothing_else_goes(root, way):
     options = {"command": {"conversation": "zebraname"}, "context": {}, "namespace": {"namespace": "zebraspace"}}[way]
     gone = Customer(root, "zebra", **options).talk()
     planted = kinds_of("zebra", written(root))
-    assert set(KINDS) - set(planted) <= {"notes"}
+    assert planted == KINDS
 
     if way == "command":
         assert run("erase", "zebraname", "--root", root)[0] == 0
@@ -114,6 +130,9 @@ def test_nothing_is_left_of_what_was_erased_and_nothing_else_goes(root, way):
     assert "zebra" not in gone.recall()
     assert re.findall(r"zebra\w*", written(root).replace("/zebraspace", "")) == []
     assert owners(root) == others and kinds_of("okapi", written(root)) == planted
+    database = open_store(Policy(), root, "default").database
+    if database.dialect == "sqlite":
+        assert not database.rows("SELECT doc FROM chunk_postings EXCEPT SELECT id FROM chunks")
     assert "okapiresult" in kept.recall() and "okapipin" in str(kept.use("ok").request)
 
 
