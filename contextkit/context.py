@@ -22,7 +22,7 @@ SIGNALS = (*get_args(Boundary), *get_args(Suppression), "loop_detected")
 
 
 class Context:
-    """Keeps one conversation's requests within the window. docs/context.md describes the arguments."""
+    """Keeps one conversation's requests within the window. docs/reference/context.md describes the arguments."""
 
     def __init__(
         self,

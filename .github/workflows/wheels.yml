@@ -1,4 +1,4 @@
-# One abi3 wheel for each platform, serving Python 3.11 and later. docs/design.md says which have been tested.
+# One abi3 wheel for each platform, serving Python 3.11 and later. docs/reference/design.md says which have been tested.
 name: wheels
 
 on:

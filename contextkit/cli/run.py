@@ -18,7 +18,7 @@ NOT_RUNNABLE, NOT_FOUND = 126, 127  # as a shell has them
 MOST_WARNINGS = 5
 NOTHING_MANAGED = """\
 contextkit: no request was managed, so nothing was saved.
-If the command did call a model, it has a base URL of its own or uses another API: see docs/run.md."""
+If the command did call a model, it has a base URL of its own or uses another API: see docs/start/run.md."""
 
 
 def run(

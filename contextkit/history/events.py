@@ -8,7 +8,7 @@ FAILURES = ("summary_failed", "store_failed")
 
 @dataclass(frozen=True)
 class Event:
-    """One thing that was done, held back or went wrong. docs/events.md lists the kinds."""
+    """One thing that was done, held back or went wrong. docs/reference/events.md lists the kinds."""
 
     kind: str
     reason: str = ""

@@ -1,11 +1,11 @@
-"""Rewrite the key reference in docs/policy.md with: python -m tests.policy.test_policy_reference"""
+"""Rewrite the key reference in docs/reference/policy.md with: python -m tests.policy.test_policy_reference"""
 
 import json
 from pathlib import Path
 
 from contextkit.policy import Policy
 
-PAGE = Path(__file__).parents[2] / "docs/policy.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/policy.md"
 START = "<!-- Generated from the models by `python -m tests.policy.test_policy_reference`. -->\n"
 SCHEMA = Policy.model_json_schema()
 KINDS = {"integer": "whole number", "number": "number", "string": "text", "boolean": "true, false", "null": "null"}

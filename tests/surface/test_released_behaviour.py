@@ -196,7 +196,7 @@ def test_the_main_events_still_occur(tmp_path):
 
 
 def test_every_event_is_still_documented_and_in_the_source():
-    docs = Path(__file__).parents[2] / "docs"
+    docs = Path(__file__).parents[2] / "docs/reference"
     source = "".join(path.read_text(encoding="utf-8") for path in Path(contextkit.__file__).parent.rglob("*.py"))
     listed, kinds = set(), []
     for first, second in re.findall(r"^\|(.*?)\|(.*?)\|.*\|$", (docs / "events.md").read_text(encoding="utf-8"), re.M):

@@ -1,6 +1,6 @@
 """Adds up the ledger, beside what the same requests would have taken with their full history.
 
-Where that has to be guessed, the guess favours the full history. docs/stats.md gives the method.
+Where that has to be guessed, the guess favours the full history. docs/how-to/stats.md gives the method.
 """
 
 from collections.abc import Sequence
