@@ -174,11 +174,12 @@ def _remove_stragglers(database: Database, owners: Iterable[tuple[str, str | Non
 
 def _remove(database: Database, scope: str, conversations: list[str]) -> None:
     retractions = "SELECT name, text FROM marks WHERE namespace = ? AND kind = 'retract'"
-    theirs = dict(database.rows(f"{retractions} AND conversation IN ?", scope, conversations))
+    theirs = {id for id, _ in database.rows(f"{retractions} AND conversation IN ?", scope, conversations)}
     for table in tables_with(database, "namespace", "conversation"):
         database.run(f"DELETE FROM {table} WHERE namespace = ? AND conversation IN ?", scope, conversations)
     # The namespace keeps one reason for each retracted id. Another conversation's takes the place of theirs.
-    store, others = Store(database, None, scope), dict(database.rows(retractions, scope)) if theirs else {}
+    store = Store(database, None, scope)
+    others: dict[bytes, bytes] = dict(database.rows(retractions, scope)) if theirs else {}
     for id in theirs:
         store.delete("", RETRACTED + unpack(id))
         if id in others:

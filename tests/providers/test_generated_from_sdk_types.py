@@ -27,7 +27,9 @@ def scenes_of(module):
 @pytest.mark.parametrize("format", SCENES)
 def test_every_type_in_the_installed_sdk_is_covered(format):
     covered = {name for scene in scenes_of(SCENES[format]) for name in scene.types}
-    assert set(SCENES[format].SHAPES) - covered == set(), "Find its rule (docs/reference/providers.md), and give it a scene."
+    assert set(SCENES[format].SHAPES) - covered == set(), (
+        "Find its rule (docs/reference/providers.md), and give it a scene."
+    )
 
 
 def send(client, format, history):
