@@ -30,4 +30,5 @@ NOTHING = InView()
 
 
 def _bare(text: str) -> str:
-    return " ".join(text.replace("*", "").split())
+    """Without emphasis, and alike for `a: 1` in a call's arguments and `a=1,` in its line of the record."""
+    return " ".join(text.replace("*", "").replace("=", ": ").replace(",", "").split())

@@ -41,6 +41,8 @@ _ASKS = re.compile(
     r"|\b(?:remind|remember|recall|forgot|earlier|find|(?:tell|give|show) me|look up|need (?:to know|the))\b",
     re.IGNORECASE,
 )
+_SMALL_NUMBER = re.compile(r"\d\d?")
+"""It counts or numbers something, and names nothing without the word beside it."""
 # Words that steer a conversation and say nothing of its subject.
 _SMALL_TALK = """
     afternoon agreed ahead alright anyway awesome back bye carry cheers continue cool correct day earlier evening
@@ -85,6 +87,7 @@ def clear_matches(matches: Matches, sentences: Sequence[Sentence]) -> Iterator[P
             sentence
             for sentence, common in shared
             if len(common) >= (1 if sentence.asks else STATEMENT_TERMS + (len(sentences) > 1))
+            and not all(map(_SMALL_NUMBER.fullmatch, common))
             and math.fsum(map(weights.__getitem__, common))
             >= totals[sentence] * (QUESTION_SHARE if sentence.asks else STATEMENT_SHARE)
             and _by_chance([frequencies[term] for term in common], chunks) <= CHANCE_MATCHES

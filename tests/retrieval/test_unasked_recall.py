@@ -90,3 +90,24 @@ def test_recall_stays_flat_through_many_rewrites(tmp_path):
 def test_the_policy_can_switch_it_off(tmp_path):
     _, say = long_conversation(tmp_path, Policy.model_validate({"recall": {"unasked_tokens": 0}}))
     assert "port 70021" not in json.dumps(say("Where can I reach shard3?").request)
+
+
+def test_a_numbered_question_brings_neither_a_stray_digit_nor_calls_that_the_record_shows(tmp_path):
+    context = Context("chat", root=tmp_path, window=6000)
+    history = [{"role": "user", "content": "Help me with my deliveries."}]
+
+    def use(name, arguments, result):
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        call = {"id": f"call_{len(history)}", "type": "function", "function": function}
+        history.append({"role": "assistant", "tool_calls": [call]})
+        history.append({"role": "tool", "tool_call_id": call["id"], "content": result})
+        history.append({"role": "assistant", "content": "I have looked it up."})
+
+    use("stock", {}, "\n".join(f"spokes of {250 + n} mm are on shelf {n}" for n in range(300)))
+    use("track", {"parcel": 1}, "\n".join(f"scanned at depot {1000 + n * 13}" for n in range(200)))
+    context.compact()
+    history.append({"role": "user", "content": "And where is parcel 7?"})
+    shown = json.dumps(context.assemble({"messages": history}).request)
+
+    assert "track(parcel=1)" in shown
+    assert "parcel: 1" not in shown and "on shelf 7" not in shown
