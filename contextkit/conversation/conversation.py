@@ -9,11 +9,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from contextkit.conversation import effects, notes, project, telemetry
+from contextkit.conversation import effects, notes, project, removal, telemetry
 from contextkit.conversation.arrival import Arrival, Request, arrive
 from contextkit.conversation.bound import Bound
 from contextkit.conversation.calibration import CountedRequest
-from contextkit.conversation.erasure import Eraser
 from contextkit.conversation.finder import Finder, Shelver
 from contextkit.conversation.identity import Identity
 from contextkit.conversation.ledger import Ledger
@@ -36,7 +35,6 @@ from contextkit.planning.draft import Draft
 from contextkit.planning.proposal import ProjectText, Rewrite
 from contextkit.retrieval.documents import Document
 from contextkit.store import NewerFormatError, Store, memory_store, open_store
-from contextkit.store.opening import Backend
 from contextkit.summariser import callers_loop
 from contextkit.wire.api import StableEnds
 from contextkit.wire.outcomes import outcome_of
@@ -45,10 +43,6 @@ from contextkit.wire.values import sendable
 
 # A turn holds its thread while a summary is written. asyncio's few default threads would soon all be waiting.
 _workers = per_process(lambda: ThreadPoolExecutor(256, "contextkit"))
-
-
-class _RemovedError(Exception):
-    """Clean-up or erasure has taken the turn that this one builds on."""
 
 
 class Conversation:
@@ -82,7 +76,7 @@ class Conversation:
         turn = partial(self._rehearsed, request) if dry_run else partial(self._turn, request, hidden)
         try:
             while True:
-                with suppress(_RemovedError):
+                with suppress(removal.RemovedError):
                     return turn()
         except StoreError as error:  # it cannot even be read
             self._bind(memory_store(self.settings.namespace), str(error))
@@ -101,7 +95,7 @@ class Conversation:
             self._bound.records.last = arrival.base
             return self._write(arrival, arrival.start, arrival.base)
         if arrival.base is None and self._drop_if_removed():
-            raise _RemovedError
+            raise removal.RemovedError
         opening = project.project_text(self.settings, self._bound.memory) if arrival.reads_project else None
         try:
             if self._failure:
@@ -109,7 +103,7 @@ class Conversation:
             draft, record = self._commit(arrival, self._plan(arrival, opening))
         except StoreError as error:
             if self._drop_if_removed(arrival.base):
-                raise _RemovedError from None
+                raise removal.RemovedError from None
             draft, record = plan.without_store(arrival.start, opening, str(error)), None
         except BudgetError as error:
             raise BudgetError(f"{error} {self._bound.limits.describe(request, arrival.capacity.ceiling)}") from None
@@ -420,31 +414,17 @@ class Conversation:
             self._failure = str(error)
 
     def erase(self) -> None:
-        settings = self.settings
         with self._lock:
             self._connect()
             if self._failure:
                 raise StoreError(self._failure)
-            history = self._bound.history
-            eraser = Eraser(
-                settings.policy, settings.root, Backend(history.store.database, history.store.blobs), settings.namespace
-            )
-            eraser.conversation(history.conversation if history.name is None else history.name)
-            self._bound.marks.forget()
+            removal.erase(self.settings, self._bound)
             self._forget()
 
     def _drop_if_removed(self, base: TurnRecord | None = None) -> bool:
-        """Let go of a conversation that the store no longer has. Its next request stores it anew."""
-        if self._failure or not (turn := self._bound.records.last or base):
-            return False
-        try:
-            if self._bound.history.store.log.holds(turn):
-                return False
-            self._bound.marks.refresh()
-        except StoreError:  # whatever comes next meets the same failure
-            return False
-        self._forget()
-        return True
+        if is_removed := not self._failure and removal.was_removed(self._bound, base):
+            self._forget()
+        return is_removed
 
     def _forget(self) -> None:
         preamble = self._preamble
