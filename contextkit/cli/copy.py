@@ -9,7 +9,7 @@ import typer
 from contextkit.cli.common import PolicyOption, RootOption
 from contextkit.conversation.erasure import leave_out_erased
 from contextkit.errors import InputError, StoreError
-from contextkit.memory.shelf import carry_over
+from contextkit.memory.carrying import carry_over
 from contextkit.policy import resolve_policy
 from contextkit.store.copying import copy_store
 from contextkit.store.opening import URL_VARIABLE, open_local, open_shared, shared_url
@@ -30,7 +30,7 @@ def copy(
     target = open_shared(url)
     # A project may have memory and, as yet, no conversation.
     source = open_local(loaded, root, create=loaded.inside(root, loaded.memory.folder).is_dir())
-    pages = carry_over(loaded, root, target.scoped, partial(leave_out_erased, loaded, source, target))
+    pages = carry_over(loaded, root, source, target, partial(leave_out_erased, loaded, source, target))
     print(f"Copied {pages} memory file(s).")
     copied = copy_store(source, target)
     print(

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 from contextkit.cli.common import PolicyOption, RootOption
-from contextkit.conversation.erasure import MIN_ID_DIGITS, Eraser
+from contextkit.conversation.erasure import Eraser
 from contextkit.errors import InputError
+from contextkit.history.messages import ID_DIGITS
 from contextkit.policy import resolve_policy
 from contextkit.store.opening import open_for_upkeep
 
@@ -23,18 +24,31 @@ def erase(
     """Erase a conversation with the memories that it wrote, or a whole namespace."""
     if everything == (conversation is not None) or (everything and namespace is None):
         raise InputError("Give a conversation's name or id, or else both --all and --namespace.")
-    loaded, namespace = resolve_policy(policy, root), "default" if namespace is None else namespace
-    eraser = Eraser(loaded, root, open_for_upkeep(loaded, root, dry_run=dry_run), namespace, dry_run=dry_run)
-    verb = "Would erase" if dry_run else "Erased"
-    if conversation is None:
-        erased = eraser.everything()
-        print(f"{verb} {len(erased.conversations)} conversation(s) and {erased.memories} memory file(s).")
-        return
-    erased = eraser.conversation(conversation, by_prefix=True)
+    if conversation is not None:
+        erase_conversation(conversation, namespace, root, policy, dry_run)
+    elif namespace is not None:
+        erased = _eraser(namespace, root, policy, dry_run).everything()
+        print(f"{_verb(dry_run)} {len(erased.conversations)} conversation(s) and {erased.memories} memory file(s).")
+
+
+def erase_conversation(
+    wanted: str, namespace: str | None, root: Path, policy: str | None, dry_run: bool, least_digits: int = ID_DIGITS
+) -> None:
+    namespace = "default" if namespace is None else namespace
+    erased = _eraser(namespace, root, policy, dry_run).conversation(wanted, least_digits)
     if not (erased.conversations or erased.memories):
         raise InputError(
-            f"No single conversation in the namespace {namespace!r} has the name or id {conversation!r}. "
-            f"`contextkit inspect --list` shows them; an id needs at least {MIN_ID_DIGITS} digits."
+            f"No single conversation in the namespace {namespace!r} has the name or id {wanted!r}. "
+            f"`contextkit inspect --list` shows them; an id needs at least {least_digits} digits."
         )
     memories = [f"{erased.memories} of the memories"] if erased.memories else []
-    print(f"{verb} {', '.join([*erased.conversations, *memories])}.")
+    print(f"{_verb(dry_run)} {', '.join([*erased.conversations, *memories])}.")
+
+
+def _eraser(namespace: str, root: Path, policy: str | None, dry_run: bool) -> Eraser:
+    loaded = resolve_policy(policy, root)
+    return Eraser(loaded, root, open_for_upkeep(loaded, root, dry_run=dry_run), namespace, dry_run=dry_run)
+
+
+def _verb(dry_run: bool) -> str:
+    return "Would erase" if dry_run else "Erased"

@@ -7,7 +7,7 @@ import typer
 from pydantic import ByteSize, ValidationError
 
 from contextkit.cli.common import PolicyOption, RootOption
-from contextkit.cli.erase import erase as erase_command
+from contextkit.cli.erase import erase_conversation
 from contextkit.errors import InputError, StoreError
 from contextkit.policy import resolve_policy
 from contextkit.policy.storage import Storage
@@ -33,7 +33,7 @@ def gc(
         scope = None if namespace is None else scope_of(namespace)
         _collect(open_for_upkeep(loaded, root, dry_run=dry_run), limits, scope, dry_run)
     else:
-        erase_command(erase, namespace=namespace, dry_run=dry_run, root=root, policy=policy)
+        erase_conversation(erase, namespace, root, policy, dry_run, least_digits=8)  # as it has always taken
 
 
 def _overridden(limits: Storage, **options: object) -> Storage:

@@ -1,4 +1,4 @@
-"""Erases a conversation or a namespace from the store and from memory. docs/erasure.md says what that covers."""
+"""Erases a conversation or a namespace from the store and from memory. docs/how-to/erasure.md says what that covers."""
 
 import re
 from collections.abc import Sequence
@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from contextkit.conversation import stored
-from contextkit.conversation.branch import KEY_DIGITS
+from contextkit.conversation.history import root_of
 from contextkit.conversation.settings import Folder, PolicySource, require_text
 from contextkit.errors import InputError, StoreError
+from contextkit.history.messages import ID_DIGITS
 from contextkit.memory.notebook import without_memories
 from contextkit.memory.origins import drop_origins, written_by
 from contextkit.memory.shelf import Files, FolderShelf, StoreShelf
 from contextkit.memory.usage import forget_use
 from contextkit.policy import Policy, resolve_policy
-from contextkit.store import ConversationRow, Store, cleanup
+from contextkit.store import ConversationRow, Store, erasing
 from contextkit.store.copying import is_erased
 from contextkit.store.erasures import WHOLE_NAMESPACE
 from contextkit.store.opening import Backend, open_for_upkeep
-
-MIN_ID_DIGITS = 8
+from contextkit.wire.formats import REGISTERED
 
 _SAVED = re.compile(r"Saved as memory ([0-9a-f]{12})\.")
 
@@ -60,8 +60,8 @@ class Eraser:
         self._store = store = backend.store(namespace)
         self._folder = FolderShelf(policy, root, store.namespace)
 
-    def conversation(self, wanted: str, *, by_prefix: bool = False) -> Erased:
-        rows, store = self._named(wanted, by_prefix), self._store
+    def conversation(self, wanted: str, least_digits: int = ID_DIGITS) -> Erased:
+        rows, store = self._named(wanted, least_digits), self._store
         owners = {wanted, *map(_owner_of, rows)}
         memories = _memories_of(store, owners, rows)
         ids = [row.id for row in rows]
@@ -71,8 +71,10 @@ class Eraser:
             for id in memories:
                 forget_use(store, id)
             drop_origins(store, owners, memories)
-        if ids and not self._dry_run:
-            cleanup.erase(self._backend, store.namespace, ids)
+        if not self._dry_run:
+            # A name that is not listed may have rows from a first turn that failed, or be on its way in a copy.
+            possible = [root_of(store.namespace, format, wanted) for format in REGISTERED]
+            erasing.erase(self._backend, store.namespace, sorted({*ids, *possible}))
         return Erased(tuple(ids), len(memories))
 
     def everything(self) -> Erased:
@@ -81,16 +83,13 @@ class Eraser:
         files = len(self._folder.names()) + len(StoreShelf(store).read())
         if not self._dry_run:
             self._folder.clear()
-            cleanup.erase_namespace(self._backend, store.namespace)
+            erasing.erase_namespace(self._backend, store.namespace)
         return Erased(ids, files)
 
-    def _named(self, wanted: str, by_prefix: bool) -> Sequence[ConversationRow]:
-        """One name may have been used with several formats."""
-        rows = self._store.log.conversations()
-        if named := [row for row in rows if row.name == wanted]:
+    def _named(self, wanted: str, least_digits: int) -> Sequence[ConversationRow]:
+        if (named := self._store.log.named(wanted)) or not re.fullmatch(f"[0-9a-f]{{{least_digits},}}", wanted):
             return named
-        digits = MIN_ID_DIGITS if by_prefix else KEY_DIGITS
-        found = [row for row in rows if len(wanted) >= digits and row.id.startswith(wanted)]
+        found = self._store.log.beginning_with(wanted)
         if len(found) > 1:
             raise InputError(f"No single conversation has an id that begins with {wanted}. Give more digits.")
         return found

@@ -125,7 +125,7 @@ def load_view(store: Store, conversation: str, key: str) -> View:
         texts = store.load_many(conversation, keys) if keys else {}
         if len(texts) < len(set(keys)):
             raise StoreError(
-                "A recorded view of this conversation is missing from the store. Erase it with contextkit gc."
+                "A recorded view of this conversation is missing from the store. Use contextkit erase on it."
             )
         return [json.loads(texts[key]) for key in keys]
 

@@ -2,14 +2,14 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Protocol, TypeVar
 
 from filelock import FileLock
 
-from contextkit.errors import InputError, StoreError
+from contextkit.errors import InputError
 from contextkit.policy import Policy, inside
 from contextkit.store import Store
 from contextkit.store.files import reporting, write_whole
@@ -20,10 +20,10 @@ T = TypeVar("T")
 MAX_BYTES = 8_000_000
 LOCK_SECONDS = 30
 DEFAULT_SCOPE = "default"
+NAMESPACES = "namespaces"
 
-_NAMESPACES = "namespaces"
 _KEY = "memory/files/v1"
-_SUFFIXES = (".md", ".json")
+_OURS = re.compile(r".*\.md|.*\.originals\.json|retired-.*\.json|audits\.json")
 
 
 class Shelf(Protocol):
@@ -38,7 +38,7 @@ class Shelf(Protocol):
 
 class FolderShelf:
     def __init__(self, policy: Policy, root: Path, scope: str) -> None:
-        inner = "" if scope == DEFAULT_SCOPE else f"{_NAMESPACES}/{scope}/"
+        inner = "" if scope == DEFAULT_SCOPE else f"{NAMESPACES}/{scope}/"
         self.place = f"{policy.memory.folder.rstrip('/')}/{inner}"
         self._folder = inside(policy.inside(root, policy.memory.folder), inner)
 
@@ -50,18 +50,16 @@ class FolderShelf:
         if not self._folder.is_dir():
             return []
         with reporting("list", self._folder):
-            return sorted(name for name in os.listdir(self._folder) if name.endswith(_SUFFIXES) and name[0] != ".")
+            return sorted(name for name in os.listdir(self._folder) if _OURS.fullmatch(name) and name[0] != ".")
 
     def clear(self) -> None:
         """Whatever the files hold, and with what a crash left half written."""
-        from filelock import FileLock
-
         if self._folder.is_dir():
             with (
                 reporting("erase memory in", self._folder),
                 FileLock(inside(self._folder, ".lock"), timeout=LOCK_SECONDS, mode=0o600),
             ):
-                for path in (*map(self._folder.joinpath, self.names()), *self._folder.glob("*.part")):
+                for path in (*map(self._folder.joinpath, self.names()), *self._folder.glob("tmp*.part")):
                     path.unlink()
 
     def update(self, edit: Callable[[Files], T]) -> T:
@@ -120,31 +118,6 @@ def shelf_for(policy: Policy, root: Path, store: Store, *, project_files: bool =
     if project_files and store.database.dialect == "sqlite":
         return FolderShelf(policy, root, store.namespace)
     return StoreShelf(store)
-
-
-def carry_over(
-    policy: Policy, root: Path, store_for: Callable[[str], Store], leave_out: Callable[[str, Files], None]
-) -> int:
-    """Copy every namespace's memory files into its store, and count them. Both functions take a `Store.namespace`."""
-    others = policy.inside(root, policy.memory.folder).glob(f"{_NAMESPACES}/*/")
-    copied = 0
-    for scope in (DEFAULT_SCOPE, *sorted(folder.name for folder in others)):
-        leave_out(scope, local := FolderShelf(policy, root, scope).read())
-        if local:
-            copied += StoreShelf(store_for(scope)).update(partial(_copy_in, local, scope))
-    return copied
-
-
-def _copy_in(local: Files, scope: str, shared: Files) -> int:
-    differing = [name for name, text in local.items() if shared.get(name, text) != text]
-    if differing:
-        raise StoreError(
-            f"The shared store already has another {differing[0]} in the namespace {scope}. "
-            "Rename the local file, so that both are kept, and copy again."
-        )
-    new = len(local.keys() - shared.keys())
-    shared.update(local)
-    return new
 
 
 def read_text(path: Path, max_bytes: int) -> str | None:

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 from contextkit.errors import GoneError
 from contextkit.history.messages import Block, Media
 from contextkit.history.records import Mark
-from contextkit.store.cleanup import discard
 from contextkit.store.database import Database, Row, unpack
+from contextkit.store.erasing import discard
 from contextkit.store.erasures import erased_at
 from contextkit.store.opening import Backend
 from contextkit.store.store import RETRACTED, CorruptError, Store
-from contextkit.store.sweeping import batches
+from contextkit.store.sweeping import CONDEMNED, batches
 from contextkit.store.tables import tables_with
 
 _NOT_ROW_BY_ROW = ("chunks", "citations", "marks")
@@ -32,7 +32,7 @@ class Copied:
 
 
 def copy_store(source: Backend, target: Backend) -> Copied:
-    copied, done = Copied(), set[tuple[str, str]]()
+    copied = Copied()
     tables = tables_with(source.database, "namespace", "conversation")
     owners = " UNION ".join(f"SELECT namespace, conversation FROM {table}" for table in tables)
     for scope, conversation in source.database.rows(f"{owners} ORDER BY 1, 2"):
@@ -41,7 +41,7 @@ def copy_store(source: Backend, target: Backend) -> Copied:
             copied.erased += bool(conversation)
         elif not conversation:
             _copy_shared_values(old, new)
-        elif digests := _copy_conversation(old, new, conversation, tables, copied, done):
+        elif digests := _copy_conversation(old, new, conversation, tables, copied):
             discard(target, scope, conversation, digests)
     _copy_tombstones(source, target)
     return copied
@@ -54,7 +54,7 @@ def is_erased(old: Store, new: Store, conversation: str) -> bool:
 
 
 def _copy_conversation(
-    old: Store, new: Store, conversation: str, tables: dict[str, list[str]], copied: Copied, done: set[tuple[str, str]]
+    old: Store, new: Store, conversation: str, tables: dict[str, list[str]], copied: Copied
 ) -> list[str]:
     """If the target erased it meanwhile, returns the digests that were copied for it."""
     place = old.namespace, conversation
@@ -66,23 +66,36 @@ def _copy_conversation(
         }
         digests = [digest for (digest,) in old.database.rows(f"SELECT digest FROM citations {_OF_ONE}", *place)]
         marks = old.log.marks(conversation)
-    # Citations first: a clean-up of the target would take artifacts that nothing cites yet.
-    new.cite(conversation, digests)
-    _copy_artifacts(old, new, [digest for digest in digests if (old.namespace, digest) not in done], copied)
-    done.update((old.namespace, digest) for digest in digests)
-    with new.database.transaction(durable=True):
-        if is_erased(old, new, conversation):
-            copied.erased += 1
-            return digests
-        new.cite(conversation, digests)
-        for table, (columns, values) in rows.items():
-            new.database.run_many(_insert(table, columns), values)
-        for mark in _missing(marks, new.log.marks(conversation)):
-            new.log.add_mark(conversation, mark)
-            if mark.kind == "retract":
-                new.save("", RETRACTED + mark.name, mark.text)
+    while True:  # again if a clean-up of the target took the conversation meanwhile, as an earlier copy had left it
+        new.cite(conversation, digests)  # first, or a clean-up would take the artifacts as they arrive
+        _copy_artifacts(old, new, _lacking(old, new, digests, copied), copied)
+        with new.database.transaction(durable=True):
+            if is_erased(old, new, conversation):
+                copied.erased += 1
+                return digests
+            if not _lacking(old, new, digests, copied):
+                new.cite(conversation, digests)
+                _write(new, conversation, rows, marks)
+                break
     copied.conversations += len(rows["conversations"][1])
     return []
+
+
+def _lacking(old: Store, new: Store, digests: list[str], copied: Copied) -> list[str]:
+    def found(store: Store, *states: str) -> set[str]:
+        sql = "SELECT digest FROM artifacts WHERE namespace = ? AND state IN ? AND digest IN ?"
+        return {digest for (digest,) in store.database.rows(sql, store.namespace, list(states), digests)}
+
+    return sorted(found(old, "live") - found(new, "live", "buried") - set(copied.damaged))
+
+
+def _write(new: Store, conversation: str, rows: dict[str, tuple[list[str], list[Row]]], marks: list[Mark]) -> None:
+    for table, (columns, values) in rows.items():
+        new.database.run_many(_insert(table, columns), values)
+    for mark in _missing(marks, new.log.marks(conversation)):
+        new.log.add_mark(conversation, mark)
+        if mark.kind == "retract":
+            new.save("", RETRACTED + mark.name, mark.text)
 
 
 def _read(database: Database, table: str, columns: list[str], place: tuple[str, str]) -> tuple[list[str], list[Row]]:
@@ -115,7 +128,7 @@ def _missing(marks: list[Mark], there: list[Mark]) -> list[Mark]:
 def _copy_shared_values(old: Store, new: Store) -> None:
     """The reason for a retraction is its conversation's text, and goes with that."""
     for key, value in old.load_prefix("", "").items():
-        if not key.startswith(RETRACTED):
+        if not key.startswith((RETRACTED, CONDEMNED)):
             new.save("", key, value)
 
 

@@ -86,6 +86,14 @@ class LogTables:
         """Newest first."""
         return [_conversation(row) for row in self._database.rows(f"{_CONVERSATIONS} ORDER BY at DESC", self._scope)]
 
+    def named(self, name: str) -> list[ConversationRow]:
+        """One name may have been used with several formats."""
+        return list(map(_conversation, self._database.rows(f"{_CONVERSATIONS} AND name = ?", self._scope, pack(name))))
+
+    def beginning_with(self, digits: str) -> list[ConversationRow]:
+        sql = f"{_CONVERSATIONS} AND conversation >= ? AND conversation < ?"
+        return list(map(_conversation, self._database.rows(sql, self._scope, digits, f"{digits}g")))
+
     def add_nodes(self, conversation: str, nodes: Sequence[Node]) -> None:
         self._database.run_many(
             "INSERT INTO nodes VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",

@@ -50,8 +50,10 @@ CREATE TABLE marks (
 CREATE INDEX marks_by_conversation ON marks (namespace, conversation);
 CREATE TABLE entries (
     namespace {key} NOT NULL, conversation {key} NOT NULL, key {key} NOT NULL, value {bytes} NOT NULL,
-    PRIMARY KEY (namespace, conversation, key))
+    PRIMARY KEY (namespace, conversation, key));
+CREATE TABLE chunks (id INTEGER)
 """
+# The second format drops `chunks`. Making it first ensures that it is ours, and not the application's own.
 
 
 class NewerFormatError(StoreError):
@@ -86,6 +88,8 @@ def _second_format(database: Database) -> None:
     _add_ledger(database)
     _add_handles(database)
     _add_erasures(database)
+    if database.dialect == "postgres":  # erasure asks who else cites a text, while turns wait
+        database.run("CREATE INDEX citations_by_digest ON citations (namespace, digest)")
 
 
 MIGRATIONS: tuple[Callable[[Database], None], ...] = (_first_tables, _second_format)

@@ -14,8 +14,10 @@ from contextkit.store.tables import tables_with
 from tests.memory.project import Project
 from tests.store.agent import result
 from tests.store.example import PIXEL
+from tests.store.test_gc import talk
 from tests.summary.sessions import faithful
 from tests.support.command import run
+from tests.support.shared_store import new_shared_url
 from tests.support.stored import contents, readable
 
 POLICY = Policy.model_validate({"agent_tools": ["remember"], "memory": {"folder": "memory"}})
@@ -53,7 +55,7 @@ class Customer:
         self.history += [{"role": "assistant", "content": f"{name}reply"}, {"role": "user", "content": parts}]
 
     def _notes(self, prompt):
-        return json.dumps(faithful(prompt)).replace("lost a parcel", f"lost a parcel {self.name}notes", 1)
+        return json.dumps(faithful(prompt)).replace("Noted:", f"Noted {self.name}notes:")
 
     def send(self):
         self.turn = self.context.assemble({"model": "gpt-5", "messages": self.history})
@@ -136,17 +138,58 @@ def test_nothing_is_left_of_what_was_erased_and_nothing_else_goes(root, way):
     assert "okapiresult" in kept.recall() and "okapipin" in str(kept.use("ok").request)
 
 
-def test_a_table_that_is_added_later_is_erased_too(root):
-    Customer(root, "zebra", conversation="one")
-    store = open_store(Policy(), root, "default")
-    assert set(tables_with(store.database)) - set(tables_with(store.database, "namespace")) <= {
+def test_every_table_that_could_hold_text_has_a_namespace(root):
+    database = open_store(Policy(), root, "default").database
+    assert set(tables_with(database)) - set(tables_with(database, "namespace")) <= {
         *("format", "erasures", "sqlite_sequence", "chunk_postings", "chunk_tokens"),
         *(f"chunk_tokens_{part}" for part in ("config", "data", "idx")),
     }
-    store.database.run("CREATE TABLE later (namespace TEXT, conversation TEXT, words TEXT)")
-    store.database.run("INSERT INTO later VALUES ('default', ?, 'zebra')", store.log.conversations()[0].id)
-    assert [contextkit.erase("one", root=root) for _ in range(2)] == [True, False]
-    assert "zebra" not in written(root)
+
+
+@pytest.mark.parametrize(
+    "command", [("erase", "one"), ("erase", "--all", "--namespace", "default"), ("gc", "--max-age-days", 1e-9)]
+)
+def test_the_applications_own_tables_and_files_are_never_touched(root, command):
+    Customer(root, "zebra", conversation="one")
+    (root / "memory").mkdir()
+    (root / "memory/package.json").write_text("{}")
+    store = open_store(Policy(), root, "default")
+    store.database.run("CREATE TABLE tickets (namespace TEXT, conversation TEXT)")
+    store.database.run("INSERT INTO tickets VALUES ('default', ?)", store.log.conversations()[0].id)
+    assert run(*command, "--root", root)[0] == 0
+    assert not owners(root) and store.database.rows("SELECT 1 FROM tickets") and (root / "memory/package.json").exists()
+
+
+def test_a_new_store_never_drops_a_table_that_was_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("CONTEXTKIT_STORAGE_URL", url := new_shared_url(bucket=False))
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as application:
+        application.execute("CREATE TABLE chunks AS SELECT 'theirs' AS words")
+        with pytest.raises(contextkit.StoreError, match='"chunks" already exists'):
+            open_store(Policy(), tmp_path, "default")
+        assert application.execute("SELECT words FROM chunks").fetchall() == [("theirs",)]
+
+
+@pytest.mark.parametrize("again", [("erase", "zebra"), ("gc",)])
+def test_files_that_an_erasure_could_not_delete_go_at_the_next_try(store, tmp_path, monkeypatch, again):
+    def refuse(blobs, key):
+        raise contextkit.StoreError("Access denied.")
+
+    talk(store, "zebra", days_ago=0)
+    with monkeypatch.context() as failing:
+        failing.setattr(type(store.blobs), "delete", refuse)
+        with pytest.raises(contextkit.StoreError, match="some files remain"):
+            contextkit.erase("zebra", root=tmp_path)
+    assert store.blobs.keys()
+    run(*again, "--root", tmp_path)
+    assert store.blobs.keys() == [] and store.load_prefix("", "") == {}
+
+
+def test_the_id_in_a_log_record_is_enough_and_a_shorter_one_is_not(tmp_path):
+    Customer(tmp_path, "zebra")
+    ((_, id),) = owners(tmp_path)
+    assert [contextkit.erase(each, root=tmp_path) for each in (id[:8], id[:12], id[:12])] == [False, True, False]
 
 
 def test_a_memory_is_erased_even_after_it_was_retired_and_its_conversation_cleaned_up(tmp_path):

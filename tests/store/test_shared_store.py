@@ -100,9 +100,9 @@ def test_copy_carries_everything_and_can_be_repeated(tmp_path):
         local.log.record("c", TurnRecord(node, "setup", "view", 1.0, 10))
         local.log.add_mark("c", Mark(node, 1, "pin", "name", "text"))
 
-    for _ in range(2):
+    for new in (602, 0):
         code, output = run("copy", "--root", tmp_path, "--to", url)
-        assert code == 0 and "1 conversation(s) and 602 artifact(s)" in output
+        assert code == 0 and f"1 conversation(s) and {new} artifact(s)" in output
 
     def contents(store):
         log, digests = store.log, [item.digest for item in (*blocks, image, ITEM)]

@@ -8,7 +8,10 @@ import pytest
 
 import contextkit
 from contextkit import Context, Policy
+from contextkit.policy.storage import Storage
 from contextkit.store import open_store
+from contextkit.store.cleanup import collect
+from contextkit.store.opening import open_shared
 from tests.store.agent import WINDOW, cited, request
 from tests.store.test_erasure import Customer, written
 from tests.store.test_gc import names, talk
@@ -163,3 +166,37 @@ def test_turns_and_erasure_go_on_while_a_copy_uploads(tmp_path, monkeypatch):
         assert "Left out 1" in run("copy", "--root", tmp_path, "--to", url)[1]
     monkeypatch.setenv("CONTEXTKIT_STORAGE_URL", url)
     assert "zebra" not in written(tmp_path / "nowhere")
+
+
+def test_a_second_copy_brings_later_memories_unless_the_shared_store_has_its_own(tmp_path):
+    url = new_shared_url()
+
+    def remember(text, **options):
+        assert "Saved" in named(tmp_path, **options).call("remember", {"text": text})
+        return run("copy", "--root", tmp_path, "--to", url)
+
+    (tmp_path / "contextkit.yaml").write_text("agent_tools: [remember]")
+    policy = Policy.model_validate({"agent_tools": ["remember"], "storage": {"url": url}})
+    assert [remember(text)[0] for text in ("Exports run at midnight.", "The depot is in Leeds.")] == [0, 0]
+    assert "already has another notes.md" in remember("Refunds take a week.", policy=policy)[1]
+    found = named(tmp_path, policy=policy).call("recall", {"query": "exports depot refunds"})
+    assert all(word in found for word in ("midnight", "Leeds", "a week"))
+
+
+def test_a_copy_is_whole_although_gc_took_the_conversation_while_it_uploaded(tmp_path, monkeypatch):
+    from contextkit.store.bucket import Bucket
+
+    url, write, once = new_shared_url(), Bucket.write, [True]
+    local = open_store(Policy(), tmp_path, "default")
+    first = talk(local, "job", days_ago=40, size=100)
+    assert run("copy", "--root", tmp_path, "--to", url)[0] == 0
+    talk(local, "job", days_ago=0)
+
+    def slow(bucket, *arguments, **options):
+        if once and once.pop():
+            assert collect(open_shared(url), Storage(max_age_days=30)).conversations == 1
+        write(bucket, *arguments, **options)
+
+    monkeypatch.setattr(Bucket, "write", slow)
+    assert run("copy", "--root", tmp_path, "--to", url)[0] == 0
+    assert not once and open_store(shared(url), tmp_path, "default").read(first.id).content == first.text
