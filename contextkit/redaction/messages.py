@@ -13,7 +13,7 @@ Redact = Callable[[str], str]
 
 _SEALED = frozenset({"signature", "encrypted_content", "thought_signature"})
 _STRUCTURE = frozenset({"type", "role", "id", "call_id", "tool_call_id", "tool_use_id"})
-_ARGUMENTS = ("input", "arguments")
+_ARGUMENTS = ("input", "arguments", "env")
 
 
 def read_redacted(native: Json, format: Format, count: Count, redact: Redact | None) -> Message:

@@ -120,6 +120,14 @@ def test_a_text_attachment_is_stored_redacted(format, media_type, encoding, tmp_
     assert not [form for form in (b"hunter2", data, base64.b64encode(data)) if form in written(tmp_path)]
 
 
+def test_a_shell_calls_variables_are_redacted_whatever_their_names(tmp_path):
+    action = {"type": "exec", "command": ["env"], "env": {"id": f"PASSWORD={SECRET}"}}
+    call = {"type": "local_shell_call", "id": "s1", "call_id": "c1", "status": "completed", "action": action}
+    result = {"type": "local_shell_call_output", "id": "c1", "call_id": "c1", "output": "Done."}
+    _, shown = compacted("responses", tmp_path, [*DIALECTS["responses"].user("Log in."), call, result])
+    assert "hunter2" not in shown and b"hunter2" not in written(tmp_path)
+
+
 def test_other_spellings_of_an_attachment(redact):
     text = f"PASSWORD={SECRET}"
     before, after = (base64.b64encode(each.encode()).decode() for each in (text, redact(text)))
