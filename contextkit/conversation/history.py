@@ -15,6 +15,7 @@ from contextkit.conversation.branch import Branch, Chain, link, shared_length
 from contextkit.conversation.caller import CallerHistory, amends
 from contextkit.conversation.identity import UNCLEAR, Identity, Trail, recognise, replies, reply_key
 from contextkit.conversation.settings import Settings
+from contextkit.forking import in_child
 from contextkit.history.events import Event
 from contextkit.history.hosts.wrappers import ASKS_FOR_SUMMARY, HOST_SUMMARY
 from contextkit.history.messages import Block, Json, Media, Message
@@ -53,6 +54,13 @@ class History:
         self._system = self._looked_up = ""
         self._trail: Trail | None = None
         self._warnings: list[Event] = []
+        if name is None:
+            in_child(self._part_from_siblings)
+
+    def _part_from_siblings(self) -> None:
+        """Each process that inherits a conversation before its first turn makes another of it."""
+        if not self.identity.is_known:
+            self._become(Identity.new())
 
     @property
     def conversation(self) -> str:

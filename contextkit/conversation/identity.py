@@ -147,14 +147,16 @@ def recognise(store: Store, caller: CallerHistory, system: str, own_pins: Sequen
         return Recognised(_of_format_1(store, caller, spans))
     rivals = _strongest(claims)
     best = rivals[0]
+    if best.fit == Fit.FORK:
+        return _fork(store, caller, spans, rivals[:MOST_RIVALS])
+    if best.fit == Fit.LATER and not best.is_anchored and (older := _of_format_1(store, caller, spans, best.depth)):
+        return Recognised(older)
     opens_alike = best.fit == Fit.EQUAL and not best.is_anchored and best.depth <= best.found.opening
-    if len(rivals) == 1 and best.fit != Fit.FORK and not opens_alike:
+    if len(rivals) == 1 and not opens_alike:
         return Recognised(_identity(best, caller))
     if len(rivals) > MOST_RIVALS and not best.is_anchored:
         return Recognised()
     steerings = [_steering(store, claim.found.conversation) for claim in rivals[:MOST_RIVALS]]
-    if best.fit == Fit.FORK:
-        return _fork(store, caller, rivals, steerings)
     common = [mark for mark in steerings[0] if all(mark in steering for steering in steerings)]
     agree = all(len(steering) == len(common) for steering in steerings)
     if opens_alike:
@@ -200,31 +202,51 @@ def _strongest(claims: list[Claim]) -> list[Claim]:
     return list({claim.found.conversation: claim for claim in rivals}.values())
 
 
-def _fork(store: Store, caller: CallerHistory, claims: list[Claim], steerings: list[list[Mark]]) -> Recognised:
-    """An earlier request again is a rewind. An edit stays with its conversation, if it can take nothing from there."""
-    digests = [message.digest for message in caller.messages]
-    identities = [_identity(claim, caller) for claim in claims[:MOST_RIVALS]]
-    heads = {}
-    for identity in identities:
-        (chain := Chain(identity.root)).update(digests)
-        heads[chain.keys[-1]] = identity
-    rewound = {answer.node for answer in store.log.answers(heads)}
-    if len(rewound) == 1:
-        return Recognised(heads[rewound.pop()])
-    anchor = identities[0].anchor
-    if any(steerings) or not (anchor and _cannot_be_chance(caller.messages[: anchor[1]], identities[0].opening)):
-        return Recognised(is_unclear=any(steerings))
-    return Recognised(identities[0])
+def _fork(store: Store, caller: CallerHistory, spans: list[tuple[int, int]], claims: list[Claim]) -> Recognised:
+    """A rewind or an edit stays with the conversation whose turns it follows furthest, unless that may be chance."""
+    messages, identities = caller.messages, [_identity(claim, caller) for claim in claims]
+    shared = [max(depths, default=0) for depths in _turns_within(store, caller, identities)]
+    depth = max(shared)
+    identity = identities[shared.index(depth)]
+    anchor = identity.anchor[1] if identity.anchor else 0
+    # A long answer may be a stock one, so the history must go on alike after it.
+    is_certain = (
+        depth == len(messages)
+        or _has_random_id(messages[identity.opening : anchor])
+        or (depth > anchor and _cannot_be_chance(messages[:depth], identity.opening))
+    )
+    if is_certain and shared.count(depth) == 1:
+        return Recognised(identity)
+    if older := _of_format_1(store, caller, spans, anchor):
+        return Recognised(older)
+    return Recognised(is_unclear=any(_steering(store, each.id) for each in identities))
 
 
-def _of_format_1(store: Store, caller: CallerHistory, spans: list[tuple[int, int]]) -> Identity | None:
-    """There, all that opened with one message were one conversation, and kept no handles."""
-    keys = caller.chain.keys
+def _turns_within(store: Store, caller: CallerHistory, identities: list[Identity]) -> list[set[int]]:
+    """For each conversation, the lengths at which this history was the request of one of its turns."""
+    digests, chains = [message.digest for message in caller.messages], [Chain(each.root) for each in identities]
+    for chain in chains:
+        chain.update(digests)
+    turns = {answer.node for answer in store.log.answers(key for chain in chains for key in chain.keys)}
+    return [{depth for depth, key in enumerate(chain.keys) if key in turns} for chain in chains]
+
+
+def _of_format_1(store: Store, caller: CallerHistory, spans: list[tuple[int, int]], beyond: int = 0) -> Identity | None:
+    """There, all that opened with one message were one conversation, and kept no handles.
+
+    It must have had a turn of this history that is longer than `beyond`, which another conversation can show too.
+    """
+    messages, keys = caller.messages, caller.chain.keys
     if (row := store.log.conversation(keys[1])) is None:
         return None
-    hidden = (reply_key(keys[start], caller.messages[start:stop]) for start, stop in spans)
-    turns = {answer.node for answer in store.log.answers(keys[2:])}
-    return Identity(keys[1], keys[0], True) if row.head in keys or turns or store.log.aliases(hidden) else None
+    identity = Identity(keys[1], keys[0], is_known=True)
+    (turns,) = _turns_within(store, caller, [identity])
+    if turns == {len(messages)} and not _cannot_be_chance(messages, 0):  # a newcomer's first request may be the same
+        return None
+    if max(turns, default=0) > max(beyond, 1) or row.head in keys[beyond + 1 :]:
+        return identity
+    hidden = (reply_key(keys[start], messages[start:stop]) for start, stop in spans if start > beyond)
+    return identity if store.log.aliases(hidden) else None
 
 
 def _identity(claim: Claim, caller: CallerHistory) -> Identity:
@@ -251,10 +273,13 @@ def _telling_depth(messages: Sequence[Message], opening: int) -> int:
 
 
 def _cannot_be_chance(messages: Sequence[Message], opening: int) -> bool:
+    own = messages[opening:]
+    return _has_random_id(own) or sum(len(each.text) for each in own if each.role == "assistant") >= TELLING_CHARS
+
+
+def _has_random_id(messages: Sequence[Message]) -> bool:
     """Most providers draw a call's id at random, but some count from nought."""
-    own = [message for message in messages[opening:] if message.role == "assistant"]
-    has_random_id = any(len(call.id) >= RANDOM_ID_CHARS for message in own for call in message.calls)
-    return has_random_id or sum(len(message.text) for message in own) >= TELLING_CHARS
+    return any(len(call.id) >= RANDOM_ID_CHARS for message in messages for call in message.calls)
 
 
 def _says_more_than_a_greeting(reply: Sequence[Message]) -> bool:

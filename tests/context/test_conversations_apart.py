@@ -13,7 +13,10 @@ import pytest
 
 import contextkit
 from contextkit import Context
+from contextkit.conversation.branch import link
+from contextkit.conversation.history import root_of
 from contextkit.conversation.identity import Identity
+from contextkit.wire.values import fingerprint
 from tests.context.guarantees import id_of
 
 SEEDS = range(int(os.environ.get("CONTEXTKIT_EXAMPLES", 4)))
@@ -164,47 +167,80 @@ def test_a_wrapped_client_knows_conversations_by_system_text_or_reply_and_warns_
     assert caplog.text.count("conversation=") == 2
 
 
-def test_an_edit_on_another_worker_keeps_the_view_but_takes_no_pin_along(start):
+def with_call_id(id):
+    return json.loads(json.dumps(SHARED).replace("call_0", id))
+
+
+TALK = [user("Hi"), model("Hello."), user(PRICES), model("Kettles boil water. " * 25), *SHARED[6:], *SHARED[5:]]
+
+
+@pytest.mark.parametrize(
+    ("history", "is_kept"),
+    [(with_call_id("call_Zq81mXv0pLr5TnA7eKd2"), True), (TALK, True), (SHARED, False), (TALK[:5], False)],
+    ids=["a random call id", "a long talk", "a counted call id", "one stock answer"],
+)
+def test_an_edit_keeps_earlier_steering_unless_the_likeness_may_be_chance(tmp_path, caplog, history, is_kept):
+    workers = Workers(tmp_path)
+    for length in range(1, len(history) + 1, 2):
+        context, _ = workers.ask(request(history[:length]), [*history, model("Bye.")][length])
+        if length == 3:
+            context.pin("early")
+    context.pin("late")
+    context.retract(id_of(PRICES))
+
+    _, sent = workers.ask(request([*history[:-1], user("No, wait.")]), model("Yes?"))
+    assert (pins_in(sent), PRICES in str(sent)) == (({"early"}, False) if is_kept else (set(), True))
+    assert ("conversation_unclear" in caplog.text) != is_kept
+
+
+def test_an_edit_on_another_worker_keeps_the_view(start):
     run = start(window=4000)
     run.send()
     (id,) = run.reply(None, [("bash", {"command": "ls"})], ids=["call_Zq81mXv0pLr5TnA7eKd2"])
     run.history += run.dialect.results([(id, "a.py")])
     run.work_until("compacted")
-    kept = list(run.history)
     run.say("Use Postgres.")
     run.send()
-
-    def edited(text):
-        run.history = [*kept, *run.history[len(kept) : -1], *run.dialect.user(text)]
-        return run.new_context().assemble(run.request)
-
-    assert "compacted" not in [event.kind for event in edited("Use SQLite.").events]
-    run.pin("The customer is Ann.")
-    turn = edited("Use files.")
-    assert not pins_in(turn.request) and "conversation_unclear" in [event.reason for event in turn.events]
+    run.history[-1:] = run.dialect.user("Use SQLite.")
+    assert "compacted" not in [event.kind for event in run.new_context().assemble(run.request).events]
 
 
-def test_an_unnamed_conversation_of_format_1_keeps_its_pins_from_newcomers(tmp_path, monkeypatch):
-    from contextkit.conversation.branch import link
-    from contextkit.conversation.history import root_of
-    from contextkit.wire.values import fingerprint
+@pytest.fixture
+def as_format_1(tmp_path, monkeypatch):
+    """That format knew a conversation by its first message, and had no handles."""
 
-    # That format knew a conversation by its first message, and had no handles.
-    root = root_of("default", "chat", None)
-    with monkeypatch.context() as released:
-        released.setattr(Identity, "new", lambda: Identity(link(root, fingerprint([SHARED[0]])), root))
-        old = Context("chat", root=tmp_path, window=8000)
-        old.pin("Ann")
-        for length in (1, 3):
-            old.assemble(request(SHARED[:length]))
-    with closing(sqlite3.connect(next(tmp_path.rglob("*.db")), isolation_level=None)) as database:
-        database.executescript("DELETE FROM handles; UPDATE conversations SET latest = ''")
+    def store(history, lengths, pin):
+        root = root_of("default", "chat", None)
+        with monkeypatch.context() as released:
+            released.setattr(Identity, "new", lambda: Identity(link(root, fingerprint(history[:1])), root))
+            old = Context("chat", root=tmp_path, window=8000)
+            old.pin(pin)
+            for length in lengths:
+                old.assemble(request(history[:length]))
+        with closing(sqlite3.connect(next(tmp_path.rglob("*.db")), isolation_level=None)) as database:
+            database.executescript("DELETE FROM handles; UPDATE conversations SET latest = ''")
 
-    def pins(history):
-        return pins_in(Context("chat", root=tmp_path, window=8000).assemble(request(history)).request)
+    return store
 
-    assert [pins(SHARED[:1]), pins([SHARED[0], model("Good day."), user("I am Bob.")])] == [set(), set()]
-    assert [pins(SHARED[:length]) for length in (3, 5, 7)] == [{"Ann"}] * 3
+
+def resumed(root, history):
+    return pins_in(Context("chat", root=root, window=8000).assemble(request(history)).request)
+
+
+def test_an_unnamed_conversation_of_format_1_keeps_its_pins_from_newcomers(tmp_path, as_format_1):
+    as_format_1(SHARED, (1, 3), "Ann")
+    assert not resumed(tmp_path, SHARED[:1])
+    assert not resumed(tmp_path, [SHARED[0], model("Good day."), user("I am Bob.")])
+    assert [resumed(tmp_path, SHARED[:length]) for length in (3, 5, 7)] == [{"Ann"}] * 3
+
+
+def test_a_greeting_that_all_are_shown_joins_nobody_to_a_conversation_of_format_1(tmp_path, as_format_1):
+    history = [model("Welcome!"), user("Hi"), model("Hello."), user("I am Ann."), model("I see."), user("Bye.")]
+    as_format_1(history, (2, 4), "Ann")
+    newcomer = Context("chat", root=tmp_path, window=8000)
+    newcomer.pin("Bob")
+    assert pins_in(newcomer.assemble(request(history[:2])).request) == {"Bob"}
+    assert resumed(tmp_path, history) == {"Ann"}
 
 
 def test_a_named_conversation_is_steered_from_a_context_that_has_not_assembled(tmp_path):

@@ -121,6 +121,19 @@ def within_a_hook(new_context):
     assert forked
 
 
+def before_the_first_turn(new_context):
+    context = new_context()
+    context.pin("House rules.")
+
+    def serve(customer):
+        context.pin(f"The customer is {customer}.")
+        sent = str(take_turn(context, "alike", 1).request)
+        assert "House rules." in sent and sent.count("The customer is") == 1
+
+    for customer in ("Ann", "Bob"):
+        in_child(partial(serve, customer))
+
+
 def around_a_bucket(new_context):
     def keep(name):
         asked = request(name, 1)

@@ -19,7 +19,7 @@ def play(folder, *scenes):
 
 def test_parent_and_child_both_go_on(tmp_path):
     waits = "while_a_model_writes", "while_a_model_writes_ahead", "within_a_hook"
-    play(tmp_path, "beside_turns", "after_async_turns", *waits)
+    play(tmp_path, "beside_turns", "after_async_turns", "before_the_first_turn", *waits)
 
 
 @pytest.mark.parametrize(("scene", "bucket"), [("beside_turns", False), ("around_a_bucket", True)])
