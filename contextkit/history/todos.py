@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from contextkit.history.hosts.tools import TODO_TEXT_KEYS
+from contextkit.history.hosts.tools import PROGRESS_ARGUMENT, TODO_TEXT_KEYS
 from contextkit.history.messages import Fields, fields_of, text_at
 from contextkit.history.steps import ToolUse
 
@@ -38,7 +38,7 @@ class TodoUpdate(NamedTuple):
 def todo_items(use: ToolUse) -> tuple[TodoItem, ...]:
     """The items that one call wrote, updated or listed."""
     if use.action.kind != "todo" or use.action.failed:
-        return ()
+        return _progress(use)
     fields = fields_of(use.call.arguments)
     answer = use.result.text if use.result else ""
     if (whole := _list_in(fields)) is not None:
@@ -57,6 +57,8 @@ def todo_list(uses: Iterable[ToolUse], earlier: Iterable[TodoItem] = ()) -> tupl
 
 
 def update_by(use: ToolUse) -> TodoUpdate:
+    if progress := _progress(use):
+        return TodoUpdate(progress, is_whole=True)
     written = todo_items(use)
     fields = fields_of(use.call.arguments) if written else {}
     return TodoUpdate(written, bool(written and _list_in(fields) and not fields.get("merge")))
@@ -75,6 +77,11 @@ def updated(updates: Iterable[TodoUpdate], earlier: Iterable[TodoItem] = ()) -> 
 
 def checklist(markdown: str) -> tuple[TodoItem, ...]:
     return tuple(TodoItem(text.strip(), _status(mark)) for mark, text in _CHECKBOX.findall(markdown))
+
+
+def _progress(use: ToolUse) -> tuple[TodoItem, ...]:
+    markdown = use.call.arguments.get(PROGRESS_ARGUMENT)
+    return checklist(markdown) if isinstance(markdown, str) else ()
 
 
 def _list_in(fields: Fields) -> tuple[TodoItem, ...] | None:

@@ -188,7 +188,7 @@ def _is_inside(path: str, folder: str) -> bool:
 
 def _todo_updates(step: Step) -> tuple[TodoUpdate, ...]:
     uses = (placed.use for placed in step.derived(_placed))
-    updates = ((update_by(use), use.call.block.text) for use in uses if use.action.kind == "todo")
+    updates = ((update_by(use), use.call.block.text) for use in uses)
     return tuple(update for update, sent in updates if update.items and all(item.text in sent for item in update.items))
 
 

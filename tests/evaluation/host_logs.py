@@ -29,6 +29,27 @@ _, OLD_RESULT = gemini_parts(
     f"Command: make\nDirectory: (root)\nOutput: {ERROR}\nError: (none)\nExit Code: 2\nSignal: (none)\n"
     "Background PIDs: (none)\nProcess Group PGID: 9"
 )
+_, OLDEST_RESULT = gemini_parts(
+    f"Command: make\nDirectory: (root)\nStdout: {ERROR}\nStderr: (empty)\nError: (none)\nExit Code: 2\n"
+    "Signal: (none)\nBackground PIDs: (none)\nProcess Group PGID: 9"
+)
+
+
+def turn(role, *parts):
+    return {"role": role, "parts": [{"text": part} if isinstance(part, str) else part for part in parts]}
+
+
+TURNS = [
+    turn("user", "This is the Gemini CLI. We are setting up the context for our chat.\nIt is Monday."),
+    turn("model", "Got it. Thanks for the context!"),
+    turn("user", TASK),
+    turn("model", "Building."),
+    turn("model", {"functionCall": {"name": CALL["name"], "args": MAKE}, "thoughtSignature": "c2ln"}),
+    turn("user", *OLDEST_RESULT),
+    turn("model", ANSWER),
+    turn("user", THANKS),
+    turn("model", "Done."),
+]
 
 
 def old_event(id, source, **fields):
@@ -148,19 +169,19 @@ LOGS = {
             ]
         }
     ],
-    "Gemini CLI, saved chat": [
-        {"role": "user", "parts": [{"text": TASK}]},
-        {"role": "model", "parts": [{"functionCall": CALL}]},
-        {"role": "user", "parts": RESULT},
-        {"role": "model", "parts": [{"text": ANSWER}]},
-        {"role": "user", "parts": [{"text": THANKS}]},
-        {"role": "model", "parts": [{"text": "Done."}]},
+    "Gemini CLI, saved chat": TURNS,
+    "Gemini CLI, checkpoint": [
+        {"history": [{"id": 1, "type": "user", "text": TASK}], "clientHistory": TURNS, "toolCall": CALL}
     ],
     "OpenHands, version 0": OLD_EVENTS,
     "OpenHands, without tool calls": [
-        {"instance_id": "a", "history": [[each | {"tool_call_metadata": None}] for each in OLD_EVENTS]}
+        {
+            "metadata": {"model_name": "gpt-4o"},
+            "history": [[each | {"tool_call_metadata": None}] for each in OLD_EVENTS],
+        }
     ],
     "OpenHands, version 1": EVENTS,
+    "OpenHands, benchmark": [{"instruction": TASK, "metadata": {"llm": {"model": "gpt-4o"}}, "history": EVENTS[1:]}],
     "Inspect, JSON": [INSPECT | {"samples": [SAMPLE]}],
     "Cline, XML": [
         cline("user", f"<task>\n{TASK}\n</task>", *NOTICES),

@@ -7,9 +7,10 @@ from contextkit import Context
 from contextkit.errors import InputError
 from contextkit.evaluation.logs import files, read_sessions
 from contextkit.evaluation.logs.containers import zipfile
+from contextkit.evaluation.logs.session import NO_RESULT
 from contextkit.history.steps import steps_of
 from tests.evaluation import host_logs as given
-from tests.evaluation.host_logs import ANSWER, ERROR, LOGS, TASK, THANKS, cline, gemini
+from tests.evaluation.host_logs import ANSWER, ERROR, LOGS, TASK, THANKS, cline, gemini, turn
 from tests.evaluation.logs import lines
 from tests.evaluation.test_log_readers import assert_valid, messages_of
 from tests.support.provider_meter import texts
@@ -29,13 +30,17 @@ def uses_in(session):
     return [use for step in steps_of(messages_of(session)) for use in step.uses]
 
 
-def record_of(session, root):
+def after_compaction(session, root):
     context = Context(session.format, root=root, window=32_000)
     padding = [{"role": "user", "content": "Go on."}, {"role": "assistant", "content": "Working on it. " * 6000}]
     messages = [*session.history, *padding, {"role": "user", "content": "And now?"}]
     context.compact(before=len(messages) - 1)
     request = context.assemble({"model": "m", "messages": messages}).request
-    text = "\n".join(texts(request["messages"]))
+    return "\n".join(texts(request["messages"]))
+
+
+def record_of(session, root):
+    text = after_compaction(session, root)
     return re.search(r"<context_record>.*?by query\.(.*?)(<user>Go on|</context_record>)", text, re.DOTALL)[1]
 
 
@@ -77,6 +82,63 @@ def test_gemini_runs_on_through_its_own_compression(read):
     session = read([*before, *compression, last])
     assert session.history == read([*before, last]).history
     assert [call.after_own_compaction for call in session.calls] == [False, False, True]
+
+
+def test_a_saved_gemini_chat_pairs_calls_that_have_no_id_with_their_results(read):
+    def call(name):
+        return {"functionCall": {"name": name, "args": {}}}
+
+    def answer(name, output):
+        return {"functionResponse": {"id": f"{name}-{output}", "name": name, "response": {"output": output}}}
+
+    many = answer("read_many_files", "Tool execution succeeded.")
+    turns = [
+        turn("user", TASK),
+        turn("model", call("read_file")),  # cancelled
+        turn("user", THANKS),
+        turn("model", call("read_file"), call("read_many_files"), call("read_file")),
+        turn("user", many, "--- a.py ---", "--- b.py ---", answer("read_file", "one"), answer("read_file", "two")),
+        turn("model", ANSWER),
+    ]
+    session = read([{"history": turns}])
+    results = [use.result.text for use in uses_in(session)]
+    assert results == [NO_RESULT, "one", "Tool execution succeeded.\n--- a.py ---\n--- b.py ---", "two"]
+    assert [message.text for message in messages_of(session) if message.prose] == [TASK, THANKS, ANSWER]
+    assert_valid(session)
+
+
+@pytest.mark.parametrize("kind", ["OpenHands, benchmark", "OpenHands, without tool calls"])
+def test_a_benchmark_names_its_model(read, kind):
+    assert read(LOGS[kind]).model == "gpt-4o"
+
+
+def test_what_an_agent_keeps_beside_its_logs_is_passed_over_in_silence(tmp_path):
+    saved = {
+        "task/api_conversation_history.json": LOGS["Cline, XML"],
+        "task/ui_messages.json": [{"say": "text"}],
+        "project/chats/session-1.json": LOGS["Gemini CLI, one object"],
+        "project/logs.json": [{"message": TASK}],
+        "project/checkpoints/1.json": LOGS["Gemini CLI, checkpoint"],
+    }
+    for name, records in saved.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(lines(records))
+    assert [session.source for session in read_sessions([tmp_path], pytest.fail)] == ["Gemini CLI", "Cline"]
+    assert len(list(read_sessions([tmp_path / "project" / "checkpoints"], pytest.fail))) == 1
+
+
+def test_inspects_own_messages_are_not_the_users(read, tmp_path):
+    nudge = "Please proceed to the next step using your best judgement."
+    inserted = [
+        {"role": "user", "content": f"\n{nudge} If you believe you have completed the task, call `submit()`.\n"},
+        {"role": "assistant", "content": "Thinking it over."},
+        {"role": "user", "content": "All so far.", "metadata": {"summary": True}},
+        {"role": "user", "content": f"{nudge} Skip the docs."},
+    ]
+    messages = [*given.SAMPLE["messages"][:4], *inserted, given.SAMPLE["messages"][-1]]
+    session = read([given.INSPECT | {"samples": [given.SAMPLE | {"messages": messages}]}])
+    assert re.findall(r"<user>(.*?)</user>", record_of(session, tmp_path)) == [TASK, f"{nudge} Skip the docs."]
+    assert [call.after_own_compaction for call in session.calls] == [False, False, False, True]
 
 
 def test_an_openhands_conversation_is_a_folder_of_events(tmp_path):
@@ -147,6 +209,33 @@ def test_clines_written_edits_are_understood(read):
     changes = [(change.path, change.old, change.new) for use in edits for change in use.action.changes]
     assert changes == [("a.svg", None, picture), ("a.py", "limit = 0", "limit = 5")]
     assert refused.is_refused and not refused.action.changes
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "Tool [write_to_file] was not executed because a tool has already been used in this message.",
+        "Skipping tool [write_to_file for 'b.py'] due to user rejecting a previous tool.",
+    ],
+)
+def test_a_call_that_cline_did_not_run_failed_and_the_user_said_nothing(read, notice):
+    reply = (
+        "<read_file><path>a.py</path></read_file><write_to_file><path>b.py</path><content>x</content></write_to_file>"
+    )
+    answer = cline("user", "[read_file for 'a.py'] Result:\nx = 1", notice)
+    session = read([LOGS["Cline, XML"][0], cline("assistant", reply), answer])
+    assert [use.action.failed for use in uses_in(session)] == [False, True]
+    assert not messages_of(session)[-1].prose
+
+
+def test_clines_task_progress_is_its_to_do_list(read, tmp_path):
+    log = [LOGS["Cline, XML"][0]]
+    for progress in ("- [ ] Find the bug\n- [ ] Rename it", '- [x] Find the bug\n  - [ ] Mend "quux"'):
+        call = f"<read_file><path>a.py</path><task_progress>\n{progress}\n</task_progress></read_file>"
+        log += [cline("assistant", call), cline("user", "[read_file for 'a.py'] Result:\nx = 1")]
+    text = after_compaction(read(log), tmp_path)
+    assert re.search(r'Done\W+Find the bug.*Not started\W+Mend "quux"', text, re.DOTALL | re.IGNORECASE)
+    assert "Rename it" not in text
 
 
 def test_a_file_that_imitates_clines_feedback_is_not_the_user(read, tmp_path):

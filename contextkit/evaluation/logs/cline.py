@@ -21,6 +21,8 @@ FIELDS = {
 }
 """What the provider takes of each block. Cline adds fields of its own."""
 _ARGUMENT = re.compile(r"<(content)>(.*)</content>|<(\w{1,40})>(.*?)</\3>", re.DOTALL)
+_NOT_RUN = re.compile(r"(?:Tool(?= \[\w+\] was not executed)|Skipping tool) \[(?P<tool>\w+)")
+"""What stands for the result of a reply's later calls, where Cline runs only one or the user refused the first."""
 _USER_INPUT = re.compile(r"\A<user_input[^>]*>(.*)</user_input>\Z", re.DOTALL)
 
 
@@ -88,7 +90,8 @@ def _add_user(builder: SessionBuilder, blocks: list[Json], awaited: list[str]) -
             text = block["text"]
             if not text[heading.end() :].strip():  # older versions put the result in a block of its own
                 text += "\n" + next(rest, {}).get("text", "")
-            builder.answer(awaited[0], {"type": "tool_result", "tool_use_id": awaited[0], "content": text})
+            failure = {"is_error": True} if heading.re is _NOT_RUN else {}
+            builder.answer(awaited[0], {"type": "tool_result", "tool_use_id": awaited[0], "content": text} | failure)
         else:
             words.append(block | {"text": _USER_INPUT.sub(r"\1", block["text"])} if "text" in block else block)
     if words:
@@ -103,7 +106,8 @@ def _output(content: str | list[Json] | None) -> str | list[Json]:
 
 
 def _heading(block: Json) -> re.Match[str] | None:
-    return RESULT_HEADING.match(block["text"]) if block["type"] == "text" else None
+    text = block["text"] if block["type"] == "text" else ""
+    return RESULT_HEADING.match(text) or _NOT_RUN.match(text)
 
 
 def _blocks(content: str | list[Json]) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Logs that are many JSON files: Inspect's archives, and OpenHands' folders."""
+"""Logs that are many JSON files: Inspect's archives, and agents' folders."""
 
 import io
 import json
@@ -24,14 +24,26 @@ HEADERS = ("header.json", "_journal/start.json")
 """An evaluation that is still running, or was killed, has only the second."""
 EVENT_FILE = re.compile(r"event-(\d+)-[\w-]+\.json")
 STATE_FILE = "base_state.json"
+COMPANIONS = {
+    **dict.fromkeys(
+        ("ui_messages.json", "task_metadata.json", "context_history.json"), "api_conversation_history.json"
+    ),
+    **dict.fromkeys(("logs.json", "checkpoints"), "chats"),
+}
+"""What Cline and Gemini CLI keep beside a log, with the log's name. Each checkpoint repeats the start of a session."""
 
 
 def logs_under(folder: Path) -> Iterator[Path]:
     """Files, and the folder of events of each OpenHands conversation in place of that conversation's files."""
-    paths = list(files.logs_under(folder))
+    paths = [path for path in files.logs_under(folder) if not _is_companion(path, folder)]
     of_events = dict.fromkeys(path.parent for path in paths if EVENT_FILE.fullmatch(path.name))
     covered = {*of_events, *(events.parent for events in of_events if (events.parent / STATE_FILE).is_file())}
     yield from sorted([*of_events, *(path for path in paths if path.parent not in covered)])
+
+
+def _is_companion(path: Path, folder: Path) -> bool:
+    named = (each for each in (path, path.parent) if each.name in COMPANIONS and each != folder)
+    return any(each.with_name(COMPANIONS[each.name]).exists() for each in named)
 
 
 def conversation_in(events: Path, warn: Callable[[str], None]) -> list[object]:

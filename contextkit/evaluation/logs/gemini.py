@@ -1,7 +1,8 @@
-"""Gemini CLI sessions and saved chats, replayed in the Anthropic format.
+"""Gemini CLI sessions, saved chats and checkpoints, replayed in the Anthropic format.
 
 A session is one JSON object, or JSON Lines in which a message is written again each time it grows. When the agent
 compresses its history it logs a summary and copies of what it kept, and a copied reply names no model.
+A saved chat or a checkpoint holds the turns as they were sent.
 """
 
 import json
@@ -11,17 +12,19 @@ from contextkit.evaluation.logs.session import LoggedSession, SessionBuilder, to
 from contextkit.history.messages import Json
 
 SUMMARY = "<state_snapshot>"
+GREETINGS = ("Got it. Thanks for the context!", "Got it. Thanks for the additional context!")
+"""The program writes these in the model's role."""
+OUTPUT_FOLLOWS = "Tool execution succeeded."
 
 
 def recognises(record: Json) -> bool:
-    saved = record.get("history")
-    holds_turns = isinstance(saved, list) and any(isinstance(turn, dict) and _is_turn(turn) for turn in saved)
-    return {"sessionId", "projectHash"} <= record.keys() or _is_turn(record) or holds_turns
+    return {"sessionId", "projectHash"} <= record.keys() or bool(_turns_in(record))
 
 
 def read(records: list[Json]) -> Iterator[LoggedSession]:
     builder, said = SessionBuilder("anthropic"), set[str]()
-    messages = [message for message in _messages(records) if message["type"] in ("user", "gemini")]
+    turns = [turn for record in records for turn in _turns_in(record)]
+    messages = _of_turns(turns) if turns else _of_session(records)
     copies = _copied_replies(messages)
     for at, message in enumerate(messages):
         parts = _parts(message.get("content"))
@@ -40,11 +43,36 @@ def read(records: list[Json]) -> Iterator[LoggedSession]:
     yield builder.finish()
 
 
-def _is_turn(record: Json) -> bool:
-    return record.get("role") in ("user", "model") and "parts" in record
+def _turns_in(record: Json) -> list[Json]:
+    """A checkpoint's `history` is what the screen showed, and a saved chat's is what was sent."""
+    saved = record.get("clientHistory") or record.get("history")
+    turns = (turn for turn in (saved if isinstance(saved, list) else [record]) if isinstance(turn, dict))
+    return [turn for turn in turns if turn.get("role") in ("user", "model") and "parts" in turn]
 
 
-def _messages(records: list[Json]) -> list[Json]:
+def _of_turns(turns: list[Json]) -> list[Json]:
+    """A streamed reply may take several turns. A call may have no id, though the program gave its result one."""
+    messages: list[Json] = []
+    unpaired: dict[str, list[str]] = {}
+    for at, turn in enumerate(turns):
+        parts = _parts(turn["parts"])
+        if turn["role"] == "user":
+            messages.append({"type": "user", "content": parts})
+        elif messages and messages[-1]["type"] == "gemini":
+            messages[-1]["content"] += parts
+        elif not (len(parts) == 1 and parts[0].get("text") in GREETINGS):
+            messages.append({"type": "gemini", "content": parts})
+            unpaired = {}
+        for number, part in enumerate(parts):
+            if "functionCall" in part and not part["functionCall"].get("id"):
+                part["functionCall"]["id"] = f"call_{at}_{number}"
+                unpaired.setdefault(part["functionCall"]["name"], []).append(part["functionCall"]["id"])
+            elif "functionResponse" in part and (ids := unpaired.get(part["functionResponse"]["name"])):
+                part["functionResponse"]["id"] = ids.pop(0)
+    return messages
+
+
+def _of_session(records: list[Json]) -> list[Json]:
     """Each in its last form. The agent's later edits are passed over, as they only shorten or remove."""
     by_id: dict[object, Json] = {}
     for record in records:
@@ -55,9 +83,7 @@ def _messages(records: list[Json]) -> list[Json]:
             by_id[record["id"]] = record
         for message in record.get("$set", record).get("messages", []):
             by_id.setdefault(message["id"], message)
-        for turn in filter(_is_turn, record.get("history", [record])):
-            by_id[len(by_id)] = {"type": "user" if turn["role"] == "user" else "gemini", "content": turn["parts"]}
-    return list(by_id.values())
+    return [message for message in by_id.values() if message["type"] in ("user", "gemini")]
 
 
 def _copied_replies(messages: list[Json]) -> set[int]:
@@ -95,5 +121,15 @@ def _id(call: Json) -> str:
 
 
 def _parts(content: str | Json | list[str | Json] | None) -> list[Json]:
-    listed = content if isinstance(content, list) else [content] if content else []
-    return [{"text": part} if isinstance(part, str) else part for part in listed]
+    """A tool that returns several texts has them follow its response, where they would pass for the user's words."""
+    parts: list[Json] = []
+    response: Json = {}
+    for listed in content if isinstance(content, list) else [content] if content else []:
+        part: Json = {"text": listed} if isinstance(listed, str) else listed
+        if "functionResponse" in part:
+            response = part["functionResponse"].get("response") or {}
+        if "text" in part and str(response.get("output")).startswith(OUTPUT_FOLLOWS):
+            response["output"] += f"\n{part['text']}"
+        else:
+            parts.append(part)
+    return parts

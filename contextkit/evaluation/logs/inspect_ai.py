@@ -43,6 +43,8 @@ def _session(sample: Json, model: str | None) -> LoggedSession:
         elif role == "tool":
             error = message.get("error")
             chat.answer(builder, message["tool_call_id"], f"Error: {error['message']}" if error else text)
+        elif role == "user" and (message.get("metadata") or {}).get("summary") is True:
+            builder.note_compaction()
         elif role in ("system", "user"):
             builder.say({"role": role, "content": text})
         else:

@@ -1,7 +1,7 @@
 """OpenHands event streams, replayed as Chat Completions.
 
 Before version 1 an event is an `action` or an `observation`. Since then it has a `kind`, and events form a tree.
-A benchmark's output holds either sort under `history`, one run to a line.
+A benchmark's output holds either sort under `history`, one run to a line, with its task and model beside it.
 """
 
 from collections.abc import Iterator
@@ -22,9 +22,16 @@ def recognises(record: Json) -> bool:
 
 
 def read(records: list[Json]) -> Iterator[LoggedSession]:
-    runs = [records] if any(map(_is_event, records)) else [_flat(run.get("history") or []) for run in records]
-    for events in runs:
-        yield _since_version_1(events) if any("kind" in event for event in events) else _before_version_1(events)
+    runs: list[Json] = [{"history": records}] if any(map(_is_event, records)) else records
+    for run in runs:
+        builder, events = SessionBuilder("chat"), _flat(run.get("history") or [])
+        about = run.get("metadata") or {}
+        builder.model = (about.get("llm") or about.get("llm_config") or {}).get("model") or about.get("model_name")
+        if run.get("instruction") and events and events[0].get("kind") == "ActionEvent":  # its first events are missing
+            builder.say({"role": "user", "content": run["instruction"]})
+        add = _since_version_1 if any("kind" in event for event in events) else _before_version_1
+        add(builder, events)
+        yield builder.finish()
 
 
 def _is_event(record: object) -> bool:
@@ -38,8 +45,8 @@ def _flat(history: list[Json]) -> list[Json]:
     return [event for entry in history for event in (entry if isinstance(entry, list) else [entry])]
 
 
-def _before_version_1(events: list[Json]) -> LoggedSession:
-    builder, responses = SessionBuilder("chat"), set[str]()
+def _before_version_1(builder: SessionBuilder, events: list[Json]) -> None:
+    responses = set[str]()
     for event in events:
         action, metadata = event.get("action"), event.get("tool_call_metadata") or {}
         if action in ("condensation", "summarize") or event.get("observation") == "condense":
@@ -55,7 +62,6 @@ def _before_version_1(events: list[Json]) -> LoggedSession:
                 chat.write(reply, chat.text_of(message.get("content")), chat.calls_in(message))
         elif action:
             _add_action(builder, event)
-    return builder.finish()
 
 
 def _add_action(builder: SessionBuilder, event: Json) -> None:
@@ -81,11 +87,11 @@ def _observed(event: Json) -> str:
     return str(event["content"] + endings.get(event["observation"], ""))
 
 
-def _since_version_1(events: list[Json]) -> LoggedSession:
+def _since_version_1(builder: SessionBuilder, events: list[Json]) -> None:
     """A conversation's folder also gives its state, which has the model, the usage and the branch in use."""
-    builder, replies = SessionBuilder("chat"), dict[object, LoggedReply]()
+    replies = dict[object, LoggedReply]()
     state = next((record for record in events if "kind" not in record and "agent" in record), {})
-    builder.model = state.get("agent", {}).get("llm", {}).get("model")
+    builder.model = state.get("agent", {}).get("llm", {}).get("model") or builder.model
     metrics = state.get("stats", {}).get("usage_to_metrics", {}).values()
     usage = {each["response_id"]: each for metric in metrics for each in metric.get("token_usages", [])}
     for event in _branch([event for event in events if "kind" in event], state.get("leaf_event_id")):
@@ -112,7 +118,6 @@ def _since_version_1(events: list[Json]) -> LoggedSession:
             builder.note_compaction()
         elif "tool_call_id" in event:
             chat.answer(builder, event["tool_call_id"], _result(event))
-    return builder.finish()
 
 
 def _branch(events: list[Json], leaf: str | None) -> list[Json]:

@@ -198,7 +198,7 @@ def _without_cd(script: str) -> str:
 
 
 def _brief(call: Call) -> str:
-    arguments = list(call.arguments.items())[:6]
+    arguments = [item for item in call.arguments.items() if item[0] != tools.PROGRESS_ARGUMENT][:6]
     simple = [(key, value) for key, value in arguments if isinstance(value, str | int | float)]
     return " ".join(f"{key}={value}"[:80].removeprefix("input=") for key, value in simple)
 

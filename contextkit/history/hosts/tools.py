@@ -44,6 +44,8 @@ OLD_KEYS = ("oldstring", "oldstr", "oldtext", "old", "search", "find")
 NEW_KEYS = ("newstring", "newstr", "newtext", "new", "replace", "replacement", "inserttext")
 CONTENT_KEYS = ("filetext", "content", "contents", "text", "code")
 TODO_TEXT_KEYS = ("content", "step", "subject", "title", "text", "task", "description")
+PROGRESS_ARGUMENT = "task_progress"
+"""Cline adds its whole to-do list to a call of any tool. This name is as it is sent."""
 PROCESS_KEYS = ("sessionid", "shellid", "bashid", "taskid", "cellid")
 WORKING_FOLDER_KEYS = ("workdir", "cwd", "workingdirectory")
 SUBAGENT_KEYS = ("prompt", "task", "subagenttype")

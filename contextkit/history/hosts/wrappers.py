@@ -8,10 +8,10 @@ EXIT_LINE = re.compile(rf"[\[(<]?(?:error: )?(?:(?:the )?(?:command|process) (?:
 HEADER = re.compile(r"(?:(?:Chunk|Wall|Process|Exit|Script|Original|Total|Command|Directory)\b.*\n)+Output:[\n ]?\n?")
 RESULT_HEADING = re.compile(r"\[(?P<tool>\w+)(?: (?:for|to) .{1,20000}?)?\] Result:\n?", re.DOTALL)
 UNTRUSTED = ("<untrusted_context>\n", "\n</untrusted_context>")
-LABELLED_START = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?Output: ", re.DOTALL)
+LABELLED_START = re.compile(r"(?:Command: .*?\nDirectory: [^\n]*\n)?(?:Output|Stdout): ", re.DOTALL)
 LABELLED_END = re.compile(
-    r"(?:\nError: \(none\))?(?:\nExit Code: (?P<code>\S+))?(?P<signal>\nSignal: .*)?(?:\nBackground PIDs: .*)?"
-    r"\nProcess Group PGID: \S+\Z"
+    r"(?:\nStderr: \(empty\))?(?:\nError: \(none\))?(?:\nExit Code: (?P<code>\S+))?(?P<signal>\nSignal: .*)?"
+    r"(?:\nBackground PIDs: .*)?\nProcess Group PGID: \S+\Z"
 )
 """Gemini CLI's shell, which leaves out an exit code of 0."""
 CUT_NOTICE = re.compile(r"(?:Warning: truncated output.*\n)?Total output lines: \d+\n\n?")
@@ -46,13 +46,17 @@ PASSING_TAGS = r"environment_details|ide_opened_file|local-command-caveat|comman
 OUTPUT_TAGS = r"local-command-std\w+|bash-std\w+|task-notification|subagent_notification|ide_selection|user_action"
 PASSING_OPENING = re.compile(
     r"\s*(?:# task_progress (?:RECOMMENDED|List|CREATION)|# TODO LIST UPDATE REQUIRED|\[TASK RESUMPTION\] This task was"
-    r"|\[SYSTEM\] This run is not complete|\[ERROR\] You did not use a tool in your previous response)"
+    r"|\[SYSTEM\] This run is not complete|\[ERROR\] You did not use a tool in your previous response"
+    r"|Please proceed to the next step using your best judgement\.(?: If you believe you have completed[^.]*\.)?\s*\Z)"
 )
-"""Cline's notices, each a block of its own."""
+"""Cline's and Inspect's notices, each a block of its own."""
 NO_ARGUMENTS = "<command-args></command-args>"
 INTERRUPTION_TAGS = r"turn_aborted"
 INTERRUPTED = re.compile(r"^\[Request interrupted by user[^\]\n]{0,40}\]", re.MULTILINE)
-STANDING_OPENING = re.compile(r"^(?:# AGENTS\.md instructions for|Base directory for this skill:) .*", re.MULTILINE)
+STANDING_OPENING = re.compile(
+    r"^(?:# AGENTS\.md instructions for|Base directory for this skill:|This is the Gemini CLI\. We are setting up) .*",
+    re.MULTILINE,
+)
 SKILL_SUBJECTS = ("Base directory for this skill", "skill<")
 STANDING_REMINDER = re.compile(
     r"# claudeMd|Contents of \S{0,300}(?:CLAUDE|AGENTS|GEMINI)(?:\.local)?\.md|skills are available"
@@ -71,7 +75,7 @@ INTERJECTION = re.compile(
 HOST_SUMMARY = re.compile(
     r"^(?:This session is being continued from a previous conversation|Another language model started to solve this"
     r"|The conversation history before this point was compacted|Here is a summary of the conversation to date"
-    r"|<state_snapshot>)",
+    r"|<state_snapshot>|\[CONTEXT COMPACTION SUMMARY\])",
     re.MULTILINE,
 )
 ASKS_FOR_SUMMARY = "What did we do so far?"
@@ -115,6 +119,6 @@ JOB_ENDED = re.compile(
 REJECTS_REPLY = re.compile(
     r"\byour (?:last |previous )?(?:output|response|reply|patch) (?:was|is) (?:empty|malformed|not formatted)"
     r"|\b(?:provide|include|contain) exactly one (?:action|command|tool call)|\byou did not (?:use|call) a(?:ny)? tool"
-    r"|\byou have not (?:completed|finished) the task|^Please proceed to the next step using your best",
+    r"|\byou have not (?:completed|finished) the task|^Your submission was incorrect\. Please proceed",
     re.IGNORECASE,
 )
