@@ -33,8 +33,11 @@ class Scope(NamedTuple):
     format: str
     namespace: str
     conversation: str | None
+    window: int | None = None
+    """In place of the settings' own. It may change with the model, in mid-conversation."""
 
     def opened(self, settings: Settings, **changes: Any) -> FailingOpen:
+        changes |= {"window": self.window} if self.window else {}
         changes |= {"namespace": self.namespace, "conversation": self.conversation, "is_hosted": True}
         return FailingOpen(replace(settings, **changes))
 

@@ -104,6 +104,23 @@ def test_codex_is_kept_below_the_window_that_it_believes_in(roomy, key):
     assert "The window is 258,400 tokens" in codex.text
 
 
+def test_claude_code_is_kept_to_its_own_window_as_its_model_changes(roomy, key):
+    proxy, provider = roomy
+    provider.model = lambda seen: "ok"
+    headers = {"x-api-key": key, "x-claude-code-session-id": "s1"}
+
+    def window(model, beta=""):
+        body = HELLO | {"model": model, "tools": [tool("anthropic", "read")], "max_tokens": 500_000}
+        url = f"{proxy.url}/v1/messages"
+        reply = httpx2.post(url, json=body, headers=headers | {"anthropic-beta": beta}, timeout=60)
+        return "the model's" if reply.is_success else re.search(r"The window is ([\d,]+) tokens\.", reply.text)[1]
+
+    windows = [window(model) for model in ("claude-sonnet-4-5", "claude-opus-5-5", "claude-opus-4-6")]
+
+    assert windows == ["the model's", "400,000", "200,000"]
+    assert window("claude-opus-4-6", "context-1m-2025-08-07") == "the model's"
+
+
 def test_a_websocket_is_refused_so_that_codex_turns_to_http_at_once(proxy, provider):
     response = httpx2.get(f"{proxy.url}/v1/responses", headers={"connection": "Upgrade", "upgrade": "websocket"})
 

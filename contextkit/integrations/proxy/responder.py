@@ -51,22 +51,21 @@ class Responder:
             return httpx2.Response(400, json=refusal)
         if not is_manageable(api, body, self._pool):
             return await self._forward(request)
-        session = session_of(request.headers)
+        session = session_of(request.headers, model_of(body))
         if session and is_side_request(session, api, body):
             if await anyio.to_thread.run_sync(self._needs_no_help, request, body):
                 return await self._forward(request)
             session = replace(session, name=f"{session.name}/side")
         name = request.headers.get(headers.CONVERSATION) or (session.name if session else None)
-        scope = Scope(api.name, self._callers.namespace_of(request, self._pool.warn_once), name)
+        namespace = self._callers.namespace_of(request, self._pool.warn_once)
+        scope = Scope(api.name, namespace, name, self._agents_window(session, body))
         if asked:
-            return await self._manage(api, request, body, scope, session)
-        fitted = await anyio.to_thread.run_sync(self._as_it_would_be_sent, api, request, body, scope, session)
+            return await self._manage(api, request, body, scope)
+        fitted = await anyio.to_thread.run_sync(self._as_it_would_be_sent, api, request, body, scope)
         return await (self._send(request, fitted) if fitted else self._forward(request))
 
-    async def _manage(
-        self, api: Api, request: httpx2.Request, body: Json, scope: Scope, session: Session | None
-    ) -> httpx2.Response:
-        settings = self._settings_for(api, body, session)
+    async def _manage(self, api: Api, request: httpx2.Request, body: Json, scope: Scope) -> httpx2.Response:
+        settings = replace(self._settings, format=format_named(api.name))
         caller = self._newest.setdefault(scope, Caller(request.url, {}))
         caller.url, caller.credentials = request.url, self._callers.credentials(request)
 
@@ -89,11 +88,9 @@ class Responder:
         response.headers[headers.NAMESPACE] = quote(scope.namespace)
         return response
 
-    def _as_it_would_be_sent(
-        self, api: Api, request: httpx2.Request, body: Json, scope: Scope, session: Session | None
-    ) -> Json | None:
+    def _as_it_would_be_sent(self, api: Api, request: httpx2.Request, body: Json, scope: Scope) -> Json | None:
         """For a route that takes a request and asks for no reply. Nothing is stored."""
-        settings, leases = self._settings_for(api, body, session), self._pool.idle(scope)
+        settings, leases = replace(self._settings, format=format_named(api.name)), self._pool.idle(scope)
         lease = next((each for each in leases if each.conversation.continues(api.history(body) or [])), None)
         conversation = lease.conversation if lease else scope.opened(settings)
         # Such a route takes no limit on the reply, though that decides how much room the request has.
@@ -105,14 +102,12 @@ class Responder:
             return {key: value for key, value in fitted.items() if key not in added}
         return None
 
-    def _settings_for(self, api: Api, body: Json, session: Session | None) -> Settings:
+    def _agents_window(self, session: Session | None, body: Json) -> int | None:
         """Requests are no larger than the agent's own would have been, unless the user chose a window."""
-        settings, policy = self._settings, self._settings.policy
-        most = None if settings.window or policy.budget.max_tokens else session and session.window
-        if most and (known := model_window(model_of(body))) and known.total > most:
-            budget = policy.budget.model_copy(update={"max_tokens": most})
-            policy = policy.model_copy(update={"budget": budget})
-        return replace(settings, format=format_named(api.name), policy=policy)
+        if not (session and session.window) or self._settings.window or self._settings.policy.budget.max_tokens:
+            return None
+        known = model_window(model_of(body))
+        return session.window if known and known.total > session.window else None
 
     def _needs_no_help(self, request: httpx2.Request, body: Json) -> bool:
         settings = self._settings

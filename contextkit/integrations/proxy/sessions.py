@@ -11,7 +11,9 @@ from contextkit.wire.sse import load
 from contextkit.wire.windows import BETA_HEADER, LONG_CONTEXT_BETA
 
 CLAUDE_CODE_WINDOW = 400_000
-"""Claude Code uses no more of a larger window, unless the user asks for the long context."""
+"""As its /context shows. It compacts there, however many tokens the model takes."""
+CLAUDE_4_6_WINDOW = 200_000
+"""The same for these models, unless `[1m]` follows their name. Newer ones ignore that, and send no header for it."""
 CODEX_SHARE = 0.95
 CODEX_WINDOW = int(CODEX_SHARE * 272_000)
 """Codex uses 95% of 272,000 tokens, however many the model takes, and compacts by itself shortly before that."""
@@ -27,10 +29,11 @@ class Session:
     """The most that the agent would use of any window."""
 
 
-def session_of(headers: httpx2.Headers) -> Session | None:
+def session_of(headers: httpx2.Headers, model: str) -> Session | None:
     if id := headers.get("x-claude-code-session-id"):
         name = "/".join(filter(None, (id, headers.get("x-claude-code-agent-id"))))
-        window = None if LONG_CONTEXT_BETA in headers.get(BETA_HEADER, "") else CLAUDE_CODE_WINDOW
+        usual = CLAUDE_4_6_WINDOW if "-4-6" in model else CLAUDE_CODE_WINDOW
+        window = None if LONG_CONTEXT_BETA in headers.get(BETA_HEADER, "") else usual
         return Session(name, headers.get("x-claude-code-request-class") == "auxiliary", window)
     if id := headers.get("x-opencode-session-id"):
         return Session(id)
