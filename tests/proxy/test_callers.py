@@ -10,7 +10,7 @@ REAL_KEY = {"authorization": "Bearer sk-proj-0123456789abcdefghijklmnopqrstuv"}
 
 
 def ask(proxy, headers):
-    return httpx2.post(f"{proxy.url}/v1/chat/completions", json=HELLO, headers=headers)
+    return httpx2.post(f"{proxy.url}/v1/chat/completions", json=HELLO, headers=headers, timeout=60)
 
 
 def namespace(proxy, headers):
@@ -58,3 +58,17 @@ def test_released_namespaces_stay(proxy, provider, headers, released):
 def test_keyless_callers_with_an_unknown_header_are_warned_of(proxy, provider):
     assert namespace(proxy, {"x-floor": "3"}) == "no-key"
     assert "One sent x-floor. If that says who the caller is, restart with --key-header" in proxy.log
+
+
+@pytest.mark.parametrize("placeholder", [{}, {"authorization": "Bearer unused"}])
+def test_callers_with_nothing_but_an_address_are_kept_apart_by_it(proxy, provider, placeholder):
+    def namespaces(headers):
+        return [namespace(proxy, headers | {"x-forwarded-for": f"192.0.2.{last}"}) for last in (1, 1, 2)]
+
+    first, again, second = namespaces(placeholder)
+
+    assert first == again
+    assert len({first, second, namespace(proxy, placeholder)}) == 3
+    assert "kept apart by its address" in proxy.log
+    for told in (REAL_KEY, placeholder | {"contextkit-namespace": "shop"}, placeholder | {"x-badge": "7"}):
+        assert set(namespaces(told)) == {namespace(proxy, told)}

@@ -11,6 +11,7 @@ from contextkit.errors import ContextkitError, InputError, StoreError
 from contextkit.history.messages import Json
 from contextkit.integrations import headers
 from contextkit.integrations.exchange import CONTEXT_EXTENSION
+from contextkit.integrations.proxy.callers import ADDRESS
 from contextkit.integrations.proxy.responder import Responder
 from contextkit.wire import APIS, Api, api_at
 from contextkit.wire.sse import dump
@@ -84,9 +85,8 @@ class Proxy:
         if max(declared, len(body)) > self._max_body_bytes:
             raise TooLargeError(f"the request is over {self._max_body_bytes:,} bytes. Raise --max-body-mb.")
         url = self._responder.upstream.url_for(scope["raw_path"], scope["query_string"])
-        return httpx2.Request(
-            scope["method"], url, headers=headers.without(received, NOT_FORWARDED), content=bytes(body)
-        )
+        kept, origin = headers.without(received, NOT_FORWARDED), {ADDRESS: scope["client"][0]}
+        return httpx2.Request(scope["method"], url, headers=kept, content=bytes(body), extensions=origin)
 
 
 async def _relay(response: httpx2.Response, api: Api, send: Send) -> None:

@@ -31,17 +31,24 @@ ROUTING_COOKIE = re.compile(
     r"|_ga[_=]"
 )
 ORDINARY = re.compile(
-    r"accept|content-|user-agent|cookie|origin|referer|sec-|cache-|pragma|priority|trace|baggage|via$|forwarded"
+    r"host$|accept|content-|user-agent|cookie|origin|referer|sec-|cache-|pragma|priority|trace|baggage|via$|forwarded"
     r"|x-forwarded-|x-real-ip|x-stainless-|x-request-id|idempotency-|anthropic-|openai-|contextkit-"
 )
 TOLD_APART = (
     "A caller has no API key, or only a placeholder, so it is known by its cookies and by the headers that look like "
     "credentials. Whenever those change, it starts in a new namespace."
 )
-UNTOLD = (
-    "Callers without a key share the namespace no-key, and can recall each other's text. One sent {names}. "
-    "If that says who the caller is, restart with --key-header NAME."
+BY_ADDRESS = (
+    "A caller on another machine has no API key, or only a placeholder, so it is kept apart by its address. To follow "
+    f"it from one address to another, give it a key of {SHORTEST_REAL_KEY} characters or a {NAMESPACE} header."
 )
+UNTOLD = (
+    "Callers on this machine with no API key, or the same placeholder, count as one, and share ids and memory. "
+    "One sent {names}. If that says who the caller is, restart with --key-header NAME."
+)
+ADDRESS = "contextkit.address"
+"""The request's extension that says where it came from."""
+THIS_MACHINE = ("127.0.0.1", "::1")
 
 
 class Callers:
@@ -66,16 +73,27 @@ class Callers:
         headers = request.headers
         keys = {value.removeprefix("Bearer ") for name, value in headers.items() if name.endswith(KEY_HEADER_ENDINGS)}
         keys |= {value for name, value in request.url.params.multi_items() if name in KEY_PARAMETERS}
-        if all(len(key) < SHORTEST_REAL_KEY for key in keys) and (others := _other_credentials(request)):
-            warn(TOLD_APART)
-            keys |= others
-        keys |= {f"{name}: {headers[name]}" for name in self._key_headers if name in headers}
-        if keys:
-            digest = blake3(repr(sorted(keys)).encode(), derive_key_context="contextkit proxy namespace v1")
-            return f"key-{digest.hexdigest(16)}"
-        if unknown := sorted(name for name in headers if name != "host" and not ORDINARY.match(name)):
-            warn(UNTOLD.format(names=", ".join(unknown)))
-        return "no-key"
+        named = {f"{name}: {headers[name]}" for name in self._key_headers if name in headers}
+        if all(len(key) < SHORTEST_REAL_KEY for key in keys):
+            if others := _other_credentials(request):
+                warn(TOLD_APART)
+                keys |= others
+            elif not (named or NAMESPACE in headers):
+                keys |= _last_resort(request, warn)
+        if not (keys := keys | named):
+            return "no-key"
+        digest = blake3(repr(sorted(keys)).encode(), derive_key_context="contextkit proxy namespace v1")
+        return f"key-{digest.hexdigest(16)}"
+
+
+def _last_resort(request: httpx2.Request, warn: Callable[[str], None]) -> set[str]:
+    """An unknown header cannot tell callers apart, since it may differ in every request."""
+    if (address := request.extensions[ADDRESS]) not in THIS_MACHINE:
+        warn(BY_ADDRESS)
+        return {f"address: {address}"}
+    if unknown := sorted(name for name in request.headers if not (ORDINARY.match(name) or _is_credential(name))):
+        warn(UNTOLD.format(names=", ".join(unknown)))
+    return set()
 
 
 def _other_credentials(request: httpx2.Request) -> set[str]:

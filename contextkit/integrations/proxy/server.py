@@ -38,6 +38,7 @@ def server_for(app: Callable[..., Awaitable[None]], grace_seconds: int) -> "uvic
         app,
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=grace_seconds,
+        forwarded_allow_ips="*",  # behind a gateway, a caller's address is the one in X-Forwarded-For
         lifespan="off",
         ws="none",
         log_config=None,
