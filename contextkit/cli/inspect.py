@@ -6,12 +6,11 @@ from collections.abc import Callable
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from contextkit.cli.common import AnyNamespaceOption, PolicyOption, RootOption
+from contextkit.cli.common import AnyNamespaceOption, NearestRootOption, PolicyOption, nearest_root, repeated
 from contextkit.cli.inspect_output import show_fates, show_list, show_summary, show_why, show_window
 from contextkit.errors import InputError
 from contextkit.evaluation.explaining import explanation, rewrites
@@ -33,21 +32,17 @@ def inspect(
     conversation: Annotated[str | None, typer.Option(help="A name or id. Otherwise the one used last.")] = None,
     listing: Annotated[bool, typer.Option("--list", help="List the conversations.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    root: RootOption = Path(),
+    root: NearestRootOption = None,
     policy: PolicyOption = None,
     namespace: AnyNamespaceOption = None,
 ) -> None:
     """Show what is in a conversation's window, what became of the rest, and how to get it back."""
     if sum((text is not None, message is not None, why, summary, listing)) > 1:
         raise InputError("Ask one thing at a time: a string or id, --message, --why, --summary or --list.")
-    loaded = resolve_policy(policy, root)
-    locator = Locator.of(loaded, root, namespace)
-    given = {
-        "--root": root != Path() and str(root),
-        "--policy": policy,
-        "--namespace": namespace,
-    }
-    place = [word for option, value in given.items() if value for word in (option, str(value))]
+    folder = root or nearest_root(policy)
+    loaded = resolve_policy(policy, folder)
+    locator = Locator.of(loaded, folder, namespace)
+    place = repeated(root=root, policy=policy, namespace=namespace)
     answer: Json
     show: Callable[[Json], None]
     if listing:
@@ -56,7 +51,7 @@ def inspect(
         located = locator.conversation(conversation)
         found = Inspection(Recorded(located, loaded), turn)
         if why:
-            again = [*(["--conversation", conversation] if conversation else []), *place]
+            again = [*repeated(conversation=conversation), *place]
             answer, show = explanation(found, any_kind=turn is not None), partial(show_why, place=again)
         elif summary:
             texts = (*found.view.opening, *(note.text for note in found.view.notes))

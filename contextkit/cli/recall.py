@@ -2,12 +2,11 @@
 
 import re
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from contextkit.cli.common import AnyNamespaceOption, PolicyOption, RootOption
+from contextkit.cli.common import AnyNamespaceOption, NearestRootOption, PolicyOption, nearest_root
 from contextkit.cli.terminal import say, warn
 from contextkit.conversation import stored
 from contextkit.errors import InputError
@@ -28,7 +27,7 @@ def recall(
     offset: Annotated[int, typer.Option(min=0, help="The character to start from.")] = 0,
     raw: Annotated[bool, typer.Option("--raw", help="Write the whole original, byte for byte.")] = False,
     conversation: Annotated[str | None, typer.Option(help="A name or id. Otherwise the one used last.")] = None,
-    root: RootOption = Path(),
+    root: NearestRootOption = None,
     policy: PolicyOption = None,
     namespace: AnyNamespaceOption = None,
 ) -> None:
@@ -39,8 +38,9 @@ def recall(
         if query:
             raise InputError("Give the words to search for once: as arguments or as --query.")
         query = words
-    loaded = resolve_policy(policy, root)
-    locator = Locator.of(loaded, root, namespace)
+    folder = root or nearest_root(policy)
+    loaded = resolve_policy(policy, folder)
+    locator = Locator.of(loaded, folder, namespace)
     if id:  # The tool answers a bad id with advice; a script needs it to fail.
         locator, original = locator.holding(id)
     if raw:

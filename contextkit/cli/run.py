@@ -6,12 +6,11 @@ import shlex
 import sys
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from contextkit.cli.common import PolicyOption, RootOption, WindowOption
+from contextkit.cli.common import NearestRootOption, PolicyOption, WindowOption, nearest_root, repeated
 from contextkit.errors import InputError
 
 NOT_RUNNABLE, NOT_FOUND = 126, 127  # as a shell has them
@@ -28,7 +27,7 @@ def run(
     ] = None,
     window: WindowOption = None,
     policy: PolicyOption = None,
-    root: RootOption = Path(),
+    root: NearestRootOption = None,
 ) -> None:
     """Run Claude Code, Codex, OpenCode or any other agent with its context managed."""
     if os.name != "posix":
@@ -40,7 +39,8 @@ def run(
     from contextkit.store.opening import project_namespace, shared_url
     from contextkit.wire import format_named
 
-    settings = Settings.of(format_named("chat"), policy, root, window=window, run=secrets.token_hex(6))
+    folder = root or nearest_root(policy)
+    settings = Settings.of(format_named("chat"), policy, folder, window=window, run=secrets.token_hex(6))
     if shared_url(settings.policy):  # other projects are in that store too
         settings = replace(settings, namespace=project_namespace(settings.root))
     try:
@@ -50,9 +50,7 @@ def run(
             raise
         _say([f"contextkit: Cannot run {command[0]}: {error.strerror}."])
         raise typer.Exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE) from None
-    given = {"--root": root != Path() and str(root), "--policy": policy}
-    place = [word for option, value in given.items() if value for word in (option, value)]
-    outcome = closing_lines(settings, shlex.join(["contextkit", "stats", *place]))
+    outcome = closing_lines(settings, shlex.join(["contextkit", "stats", *repeated(root=root, policy=policy)]))
     _say([f"contextkit: {line}" for line in warnings[:MOST_WARNINGS]] + (outcome or [NOTHING_MANAGED]))
     if code < 0:
         die_of(-code)

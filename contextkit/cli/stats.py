@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from contextkit.cli.common import AnyNamespaceOption, PolicyOption, RootOption
+from contextkit.cli.common import AnyNamespaceOption, NearestRootOption, PolicyOption, nearest_root
 from contextkit.cli.terminal import say, show_table, write_file
 from contextkit.evaluation.locating import Locator
 from contextkit.evaluation.recorded import Recorded, replay_of
@@ -22,13 +22,14 @@ def stats(
         Path | None, typer.Option(help="Write the report of that conversation, or the one used last.", dir_okay=False)
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    root: RootOption = Path(),
+    root: NearestRootOption = None,
     policy: PolicyOption = None,
     namespace: AnyNamespaceOption = None,
 ) -> None:
     """Show the tokens and dollars that contextkit saved or lost, against sending the full history."""
-    loaded = resolve_policy(policy, root)
-    locator = Locator.of(loaded, root, namespace)
+    folder = root or nearest_root(policy)
+    loaded = resolve_policy(policy, folder)
+    locator = Locator.of(loaded, folder, namespace)
     located = locator.conversation(conversation)
     if html:
         write_file(html, page_of(replay_of(Recorded(located, loaded))))

@@ -78,6 +78,22 @@ def test_a_new_login_token_goes_on_with_the_conversation_that_inspect_and_stats_
     assert (len(lines), "2 requests" in lines[0], "`contextkit stats`" in lines[2]) == (3, True, True)
 
 
+def test_a_subfolder_belongs_to_the_project_but_another_repository_does_not(start, provider, write, monkeypatch):
+    def turn(name):
+        posts = [post("ANTHROPIC_BASE_URL", "anthropic", headers={"x-claude-code-session-id": name})]
+        start("claude", options=["--upstream", provider.url], posts=posts)
+
+    turn("above")
+    monkeypatch.chdir(write("project/src/deep/a.py", "").parent)
+    turn("below")
+
+    assert json.loads(run("stats", "--json")[1])["all_time"]["requests"] == 2
+    assert len(json.loads(run("inspect", "--list", "--json")[1])["conversations"]) == 2
+    assert "Hello." in run("recall", "Hello")[1]
+    monkeypatch.chdir(write("project/vendor/.git", "").parent)
+    assert "There is no store" in run("stats")[1]
+
+
 def test_claude_code_s_settings_name_the_upstream_and_stay_as_they_are(start, provider, home, write):
     write(".claude/settings.json", "\ufeff" + json.dumps({"env": {"ANTHROPIC_BASE_URL": provider.url}}) + "\r\n")
     before = files_in(home)
