@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
 from contextkit.history.actions.output import unwrap
 
@@ -13,12 +14,24 @@ class _Number(str):
 def field_lines(text: str, fields: Sequence[str]) -> list[str]:
     """Each is a place and its value, such as `items[2].sku: "A-7"`. Fields take turns, so none is crowded out."""
     try:
-        value = json.loads(unwrap(text).body.removeprefix("\ufeff"), parse_float=_Number, parse_int=_Number)
+        value = _document(unwrap(text).body.removeprefix("\ufeff"))
         found = [list(_matches(value, tuple(field.split(".")), (), "")) for field in fields]
     except (ValueError, RecursionError):
         return []
     turns = sorted((turn, rank) for rank, lines in enumerate(found) for turn in range(len(lines)))
     return list(dict.fromkeys(found[rank][turn] for turn, rank in turns))
+
+
+def _document(text: str) -> object:
+    """JSON Lines are read as an array."""
+    try:
+        return _loads(text)
+    except ValueError:
+        return [_loads(line) for line in text.split("\n") if line.strip()]
+
+
+def _loads(text: str) -> object:
+    return json.loads(text, parse_float=_Number, parse_int=_Number)
 
 
 def _matches(value: object, wanted: tuple[str, ...], keys: tuple[str, ...], place: str) -> Iterator[str]:
@@ -31,6 +44,9 @@ def _matches(value: object, wanted: tuple[str, ...], keys: tuple[str, ...], plac
     elif isinstance(value, list):
         for at, inner in enumerate(value):
             yield from _matches(inner, wanted, keys, f"{place}[{at}]")
+    elif isinstance(value, str) and value.lstrip().startswith(("{", "[")):  # as an MCP tool's result often comes
+        with suppress(ValueError):
+            yield from _matches(_document(value), wanted, keys, place)
 
 
 def _written(value: object) -> str:

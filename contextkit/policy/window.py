@@ -57,6 +57,9 @@ class ToolRule(Section):
             )
         return self
 
+    def matches(self, name: str) -> bool:
+        return fnmatchcase(name, self.tool.replace("[", "[[]").replace("?", "[?]"))
+
 
 class ToolOffload(NamedTuple):
     """What holds for one tool."""
@@ -92,7 +95,7 @@ class Offload(Section):
                 raise ValueError(
                     f"{rule.tool} is in protect_tools, so it never becomes a stub. Take it out of one of them"
                 )
-            if earlier := next((each.tool for each in rules[:at] if fnmatchcase(rule.tool, each.tool)), None):
+            if earlier := next((each.tool for each in rules[:at] if each.matches(rule.tool)), None):
                 raise ValueError(
                     f"the rule for {rule.tool} would never apply, since that for {earlier} comes first. "
                     "Put the narrower rule first, and give each tool one rule"
@@ -101,7 +104,7 @@ class Offload(Section):
 
     def for_tool(self, name: str) -> ToolOffload:
         for rule in self.rules:
-            if fnmatchcase(name, rule.tool):
+            if rule.matches(name):
                 delay = self.delay_turns if rule.delay_turns is None else rule.delay_turns
                 return ToolOffload(rule.threshold_tokens or self.threshold_tokens, delay, rule.keep_fields)
         return ToolOffload(self.threshold_tokens, self.delay_turns)

@@ -65,6 +65,29 @@ def test_a_long_list_crowds_out_no_other_field_and_the_stub_says_what_is_missing
     assert f"did not fit: {150 - stub.count('.sku: ')}." in stub
 
 
+@pytest.mark.parametrize(
+    ("result", "line"),
+    [
+        (f"{order(6, status='sent')}\n{order(6, status='late')}\n", '[1].status: "late"'),
+        (json.dumps({"type": "text", "text": order(12, status="late"), "hint": "[not JSON"}), 'text.status: "late"'),
+    ],
+    ids=["lines", "in a string"],
+)
+def test_fields_are_found_in_json_lines_and_in_json_that_is_a_string(tmp_path, result, line):
+    run = run_with(tmp_path, {"tool": "get_order", "threshold_tokens": 300, "keep_fields": ["status"]})
+    run.use(result, "get_order", {"id": 7})
+    run.work(3, 20)
+    assert line in stub_in(run).splitlines()
+
+
+def test_only_a_star_is_special_in_a_tools_name(tmp_path):
+    rules = [{"tool": name, "delay_turns": 9} for name in ("a?", "a[b]")]
+    run = run_with(tmp_path, *rules, {"tool": "a*", "delay_turns": 0})
+    run.use(2000, "ab")
+    run.send()
+    assert "Result of ab" in stub_in(run)
+
+
 def test_a_result_that_is_not_json_gets_the_usual_stub(tmp_path):
     run = run_with(tmp_path, {"tool": "get_order", "keep_fields": ["sku"]})
     result = run.use(2000, "get_order", {"id": 7})
