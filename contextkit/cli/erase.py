@@ -11,6 +11,7 @@ from contextkit.errors import InputError
 from contextkit.history.messages import ID_DIGITS
 from contextkit.policy import resolve_policy
 from contextkit.store.opening import open_for_upkeep
+from contextkit.store.store import scope_as_listed
 
 
 def erase(
@@ -28,6 +29,8 @@ def erase(
         erase_conversation(conversation, namespace, root, policy, dry_run)
     elif namespace is not None:
         erased = _eraser(namespace, root, policy, dry_run).everything()
+        if not erased:
+            raise InputError(f"The namespace {namespace!r} holds nothing. `contextkit inspect --list` shows all.")
         print(f"{_verb(dry_run)} {len(erased.conversations)} conversation(s) and {erased.memories} memory file(s).")
 
 
@@ -36,7 +39,7 @@ def erase_conversation(
 ) -> None:
     namespace = "default" if namespace is None else namespace
     erased = _eraser(namespace, root, policy, dry_run).conversation(wanted, least_digits)
-    if not (erased.conversations or erased.memories):
+    if not erased:
         raise InputError(
             f"No single conversation in the namespace {namespace!r} has the name or id {wanted!r}. "
             f"`contextkit inspect --list` shows them; an id needs at least {least_digits} digits."
@@ -47,7 +50,9 @@ def erase_conversation(
 
 def _eraser(namespace: str, root: Path, policy: str | None, dry_run: bool) -> Eraser:
     loaded = resolve_policy(policy, root)
-    return Eraser(loaded, root, open_for_upkeep(loaded, root, dry_run=dry_run), namespace, dry_run=dry_run)
+    return Eraser(
+        loaded, root, open_for_upkeep(loaded, root, dry_run=dry_run), scope_as_listed(namespace), dry_run=dry_run
+    )
 
 
 def _verb(dry_run: bool) -> str:

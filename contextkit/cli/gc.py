@@ -13,7 +13,7 @@ from contextkit.policy import resolve_policy
 from contextkit.policy.storage import Storage
 from contextkit.store import cleanup
 from contextkit.store.opening import Backend, open_for_upkeep
-from contextkit.store.store import scope_of
+from contextkit.store.store import scope_as_listed
 
 
 def gc(
@@ -30,7 +30,7 @@ def gc(
     loaded = resolve_policy(policy, root)
     limits = _overridden(loaded.storage, quota=quota, max_age_days=max_age_days, live_days=live_days)
     if erase is None:
-        scope = None if namespace is None else scope_of(namespace)
+        scope = None if namespace is None else scope_as_listed(namespace)
         _collect(open_for_upkeep(loaded, root, dry_run=dry_run), limits, scope, dry_run)
     else:
         erase_conversation(erase, namespace, root, policy, dry_run, least_digits=8)  # as it has always taken

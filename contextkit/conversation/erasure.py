@@ -20,6 +20,7 @@ from contextkit.store import ConversationRow, Store, erasing
 from contextkit.store.copying import is_erased
 from contextkit.store.erasures import WHOLE_NAMESPACE
 from contextkit.store.opening import Backend, open_for_upkeep
+from contextkit.store.store import scope_of
 from contextkit.wire.formats import REGISTERED
 
 _SAVED = re.compile(r"Saved as memory ([0-9a-f]{12})\.")
@@ -32,33 +33,35 @@ class Erased:
     memories: int
     """For a whole namespace, its memory files."""
 
+    def __bool__(self) -> bool:
+        return bool(self.conversations or self.memories)
+
 
 def erase(conversation: str, *, namespace: str = "default", root: Folder = None, policy: PolicySource = None) -> bool:
     """Erase the conversation of this name or id, with the memories that it wrote. False if nothing of it was found."""
     require_text("conversation", conversation)
-    erased = _eraser(namespace, root, policy).conversation(conversation)
-    return bool(erased.conversations or erased.memories)
+    return bool(_eraser(namespace, root, policy).conversation(conversation))
 
 
-def erase_namespace(namespace: str, *, root: Folder = None, policy: PolicySource = None) -> None:
-    """Erase every conversation of this namespace, and all of its memory."""
-    _eraser(namespace, root, policy).everything()
+def erase_namespace(namespace: str, *, root: Folder = None, policy: PolicySource = None) -> bool:
+    """Erase every conversation of this namespace, and all of its memory. False if it held neither."""
+    return bool(_eraser(namespace, root, policy).everything())
 
 
 def _eraser(namespace: str, root: Folder, policy: PolicySource) -> "Eraser":
     require_text("namespace", namespace)
     folder = Path(root or ".").resolve()
     loaded = resolve_policy(policy, folder)
-    return Eraser(loaded, folder, open_for_upkeep(loaded, folder), namespace)
+    return Eraser(loaded, folder, open_for_upkeep(loaded, folder), scope_of(namespace))
 
 
 class Eraser:
     """Memory goes first: what it was written from is still there, should that fail and be tried again."""
 
-    def __init__(self, policy: Policy, root: Path, backend: Backend, namespace: str, *, dry_run: bool = False) -> None:
+    def __init__(self, policy: Policy, root: Path, backend: Backend, scope: str, *, dry_run: bool = False) -> None:
         self._policy, self._backend, self._dry_run = policy, backend, dry_run
-        self._store = store = backend.store(namespace)
-        self._folder = FolderShelf(policy, root, store.namespace)
+        self._store = backend.scoped(scope)
+        self._folder = FolderShelf(policy, root, scope)
 
     def conversation(self, wanted: str, least_digits: int = ID_DIGITS) -> Erased:
         rows, store = self._named(wanted, least_digits), self._store

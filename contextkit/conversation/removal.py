@@ -26,6 +26,6 @@ def was_removed(bound: Bound, base: TurnRecord | None) -> bool:
 
 def erase(settings: Settings, bound: Bound) -> None:
     history, store = bound.history, bound.history.store
-    eraser = Eraser(settings.policy, settings.root, Backend(store.database, store.blobs), settings.namespace)
+    eraser = Eraser(settings.policy, settings.root, Backend(store.database, store.blobs), store.namespace)
     eraser.conversation(history.conversation if history.name is None else history.name)
     bound.marks.forget()

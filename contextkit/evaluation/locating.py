@@ -1,6 +1,5 @@
 """Finds the conversations that a command is about, without being told their namespace."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +10,7 @@ from contextkit.policy import Policy
 from contextkit.store import Artifact, ConversationRow, Store
 from contextkit.store.log import conversations_in
 from contextkit.store.opening import Backend, open_backend, project_namespace, shared_url
-from contextkit.store.store import scope_of
-
-_HASHED = re.compile(r"_[0-9a-f]{32}")
-"""How the store spells a namespace that is no safe folder name, and so how a listing shows it."""
+from contextkit.store.store import scope_as_listed
 
 
 class Located(NamedTuple):
@@ -37,7 +33,7 @@ class Locator:
         """A shared store may hold other projects, so one that `contextkit run` was used in keeps to its own."""
         backend = open_backend(policy, root, create=False)
         if namespace is not None:
-            return Locator(backend, namespace if _HASHED.fullmatch(namespace) else scope_of(namespace))
+            return Locator(backend, scope_as_listed(namespace))
         own = Locator(backend, project_namespace(root))
         return own if shared_url(policy) and own.conversations() else Locator(backend, None)
 

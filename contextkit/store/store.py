@@ -64,6 +64,11 @@ def scope_of(namespace: str) -> str:
     return namespace if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,39}", namespace) else f"_{digest_of(namespace)[:32]}"
 
 
+def scope_as_listed(namespace: str) -> str:
+    """For the command line, whose listings show a namespace as `scope_of` spells it."""
+    return namespace if re.fullmatch(r"_[0-9a-f]{32}", namespace) else scope_of(namespace)
+
+
 class Store:
     def __init__(self, database: Database, blobs: Blobs | None, scope: str) -> None:
         """Without `blobs`, all content is kept in the database."""

@@ -186,6 +186,13 @@ def test_files_that_an_erasure_could_not_delete_go_at_the_next_try(store, tmp_pa
     assert store.blobs.keys() == [] and store.load_prefix("", "") == {}
 
 
+@pytest.mark.parametrize("command", [("erase", "one"), ("erase", "--all"), ("gc", "--max-age-days", 1e-9)])
+def test_a_namespace_may_be_given_as_it_is_listed(tmp_path, command):
+    Customer(tmp_path, "zebra", namespace="Ann@example.com", conversation="one")
+    (listed,) = json.loads(run("inspect", "--list", "--json", "--root", tmp_path)[1])["conversations"]
+    assert run(*command, "--namespace", listed["namespace"], "--root", tmp_path)[0] == 0 and not owners(tmp_path)
+
+
 def test_the_id_in_a_log_record_is_enough_and_a_shorter_one_is_not(tmp_path):
     Customer(tmp_path, "zebra")
     ((_, id),) = owners(tmp_path)
@@ -216,7 +223,14 @@ def test_a_pin_made_before_any_turn_is_erased_and_does_not_come_back(root):
 
 
 @pytest.mark.parametrize(
-    "arguments", [[], ["--all"], ["one", "--all", "--namespace", "default"], ["one", "--namespace", "x"]]
+    "arguments",
+    [
+        [],
+        ["--all"],
+        ["one", "--all", "--namespace", "default"],
+        ["one", "--namespace", "x"],
+        ["--all", "--namespace", "x"],
+    ],
 )
 def test_an_unclear_command_erases_nothing(tmp_path, arguments):
     Customer(tmp_path, "zebra", conversation="one")
