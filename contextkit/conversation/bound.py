@@ -30,7 +30,7 @@ class Bound:
             project_files=settings.project_files,
             owner=lambda: history.conversation if history.name is None else history.name,
         )
-        self.marks = Marks(history, settings.clock, offline=failure is not None)
+        self.marks = Marks(history, settings, failure)
         self.limits = WindowLimits(history, settings.window, settings.policy.budget)
         if before:
             self.take_over(before)

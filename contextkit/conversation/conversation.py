@@ -330,7 +330,12 @@ class Conversation:
         with self._lock:
             self._connect()
             self._drop_if_removed()
-            self._bound.tools.retract(id, reason)
+            try:
+                self._bound.tools.retract(id, reason)
+            except UnknownIdError:
+                if self._failure:
+                    raise StoreError(self._failure) from None
+                raise
 
     def mark(self, kind: str, name: str, text: str) -> None:
         with self._lock:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from contextkit.conversation import skeletons
+from contextkit.conversation import originals, skeletons
 from contextkit.conversation.branch import Branch, Chain, link, shared_length
 from contextkit.conversation.caller import CallerHistory, amends
 from contextkit.conversation.identity import UNCLEAR, Identity, Trail, recognise, replies, reply_key
@@ -50,6 +50,7 @@ class History:
         self._before_last = (0, 0)  # the same, without the caller's last message
         self._saved = (self.identity.root, 0)
         self._trimmed: list[str] = []
+        self._is_shared = False  # with another history, such as a sub-agent's
         self._inherited: list[Mark] = []
         self._system = self._looked_up = ""
         self._trail: Trail | None = None
@@ -189,6 +190,20 @@ class History:
         pairs = zip(self.format.read(message.native, self.count).items, message.items, strict=False)
         return [(original, item) for original, item in pairs if original.digest != item.digest]
 
+    def renamed(self, ids: frozenset[str]) -> dict[str, str]:
+        """Those of these ids that were given under other redaction, each with the id that its text has now."""
+        messages = self.branch.messages
+        items = [item for message in messages for item in message.items]
+        if not (missing := ids - {item.id for item in items}):
+            return {}
+        pairs = [pair for message in messages if message.redacted for pair in self.redacted_items(message)]
+        return originals.renamed(self.store, missing, [*zip(items, items, strict=True), *pairs])
+
+    def is_latest(self) -> bool:
+        """Whether this branch is where the conversation stands, and no unrelated history has gone by its name."""
+        row = self.store.log.conversation(self.conversation) if len(self.branch) and not self._is_shared else None
+        return row is not None and row.head in self.branch.chain.keys
+
     def committed(self) -> None:
         self._saved, self._trimmed = (self.branch.head, len(self.branch)), []
         self.identity = self._trail.identity if self._trail else self.identity
@@ -267,6 +282,7 @@ class History:
         nodes = self.store.log.ancestry(row.head)
         old, new = [node.message for node in nodes], [message.digest for message in self.branch.messages]
         same = shared_length(old, new)
+        self._is_shared |= bool(old) and not same
         if 0 < same == len(old) - 1 < len(new) - 1 and new[same] != old[same]:
             loaded = skeletons.load(self.store, conversation, old[-1:], self.format, self.count, self.redact)
             self._notice_amending(nodes[-1:], loaded[old[-1]])
@@ -300,7 +316,7 @@ class History:
 
     def _bury_originals(self, message: Message) -> None:
         for original, item in self.redacted_items(message):
-            self.store.bury(original.digest, f"it held a secret and was redacted. The rest of it is {item.id}.")
+            originals.bury(self.store, original, item)
 
     def _add_alias(self, key: str) -> None:
         is_plain = key == self.caller.chain.keys[-1] and self._resolved[1] == len(self.branch)

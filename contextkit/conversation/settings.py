@@ -57,6 +57,8 @@ class Settings:
     project_files: bool = True
     is_hosted: bool = False
     """A wrapped client, the proxy or an adapter sends the request, and the caller never reads it."""
+    is_steered_by_name: bool = False
+    """The host fetches its Context by name, and cannot know which of the histories under that name it last served."""
     summarizer_is_provider: bool = False
     """The summarizer is where the conversation's own requests go, so a request for notes may extend one of them."""
     run: str = THIS_PROCESS

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from contextkit.caching import cached_property
+from contextkit.conversation import originals
 from contextkit.conversation.finder import Finder
 from contextkit.conversation.history import History
 from contextkit.conversation.search import Search
@@ -122,7 +123,9 @@ class Toolbox:
         self.marks.steering()
         try:
             short = self._intact(id).digest[:ID_DIGITS]
-        except GoneError:
+        except GoneError as error:
+            if copy := originals.copy_named_in(str(error)):
+                self.retract(copy, reason)
             return
         if short in self.history.branch.retracted:
             return

@@ -48,7 +48,7 @@ class ModelCall:
 
 class Adapter:
     def __init__(self, format: Format, options: Options) -> None:
-        settings = Settings.of(format, **options)
+        settings = Settings.of(format, **options, is_steered_by_name=True)
         if settings.summarizer is None and settings.window:
             settings = replace(settings, policy=_with_summarizer_window(settings.policy, settings.window))
         self._format, self._settings, self._pool = format, settings, Pool()

@@ -39,7 +39,7 @@ class Policy(Section):
     enabled: bool = True
     """When false, every request passes through untouched."""
     on_failure: Literal["send", "raise"] = "send"
-    """What `wrap`, the proxy and the adapters do if contextkit itself fails. `send` logs the error and goes on."""
+    """What `wrap`, the proxy and the adapters do if contextkit fails, and `pin` if the store does. `send` logs it."""
     tokenizer: str = "o200k_base"
     """The tiktoken encoding or model to count with."""
     templates: str | None = None

@@ -143,6 +143,11 @@ class Store:
                 found[row[0]] = self._artifact(row)
         return found
 
+    def tombstones(self, digests: Iterable[str]) -> dict[str, str]:
+        """Why each of these that was buried is gone."""
+        sql = "SELECT digest, content FROM artifacts WHERE namespace = ? AND state = 'buried' AND digest IN ?"
+        return {digest: unpack(reason) for digest, reason in self.database.rows(sql, self.namespace, list(digests))}
+
     def bury(self, digest: str, reason: str) -> None:
         """Remove the content for good. Reading it then gives the reason."""
         with self.transaction(durable=True):

@@ -1,4 +1,4 @@
-"""Conversations that open alike share no steering, and a named one is steered from anywhere."""
+"""Conversations that open alike share no steering."""
 
 import json
 import os
@@ -241,24 +241,3 @@ def test_a_greeting_that_all_are_shown_joins_nobody_to_a_conversation_of_format_
     newcomer.pin("Bob")
     assert pins_in(newcomer.assemble(request(history[:2])).request) == {"Bob"}
     assert resumed(tmp_path, history) == {"Ann"}
-
-
-def test_a_named_conversation_is_steered_from_a_context_that_has_not_assembled(tmp_path):
-    def named(name="ticket"):
-        return Context("chat", root=tmp_path, window=8000, conversation=name)
-
-    named().pin("before any turn", name="rule")
-    worker, other = named(), named("other")
-    assert pins_in(worker.assemble(request(SHARED[:5])).request) == {"before any turn"}
-    other.assemble(request(SHARED[:5]))
-    other.retract(id_of(PRICES), "theirs")
-    assert PRICES in str(worker.assemble(request(SHARED[:5])).request)
-
-    named().pin("later")
-    named().pin("", name="rule")
-    named().retract(id_of(PRICES), "out of date")
-    for context in (worker, named()):
-        sent = context.assemble(request(SHARED)).request
-        assert pins_in(sent) == {"later"} and PRICES not in str(sent)
-        with pytest.raises(LookupError, match="out of date"):
-            context.read(id_of(PRICES))
