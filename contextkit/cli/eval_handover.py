@@ -20,6 +20,7 @@ from contextkit.evaluation.logs import read_sessions
 from contextkit.evaluation.prices import dollars_for
 from contextkit.history.messages import Json, digest_of
 from contextkit.summariser.summariser import MOST_REPLY_TOKENS
+from contextkit.wire.windows import window_of
 
 PROBLEMS = {
     "questions_dropped": "Questions dropped, as repeats or for a quote that is not in the log",
@@ -51,6 +52,8 @@ def handover(
     client = client_of(sdk)
     saved = SavedReplies(replies, f"{sdk} {client.base_url}", model)
     trials = _trials(paths, design)
+    if (takes := window_of(model)) and takes < window + MOST_REPLY_TOKENS:
+        warn(f"{model} takes {takes:,} tokens, too few for this window and a reply. Give a smaller --window.")
 
     rehearsal = Rehearsal(model, saved)
     rehearsed = _run(trials, rehearsal, "Estimating the cost of")

@@ -82,7 +82,7 @@ def _replay_all(
             if report:
                 report.add(replayed)
     if not totals.sessions:
-        raise InputError("No session could be replayed.") from refusal
+        raise InputError("No run could be replayed.") from refusal
 
 
 def _show(result: Json) -> None:

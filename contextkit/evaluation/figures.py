@@ -100,8 +100,10 @@ def table_of(systems: Mapping[str, Json]) -> list[list[str]]:
     known = {key for figures in systems.values() for key, value in figures.items() if value is not None}
     if "cost_usd" in known:
         known.discard("known_cost_usd")
+    # The ratio is then of other runs than the dollars below it, and weighs them alike whatever their models cost.
+    labels = {"cost_ratio": "Cost ratio of all runs, in tokens"} if "known_cost_usd" in known else {}
     return [
-        [label, *("-" if figures[key] is None else show(figures[key]) for figures in systems.values())]
+        [labels.get(key, label), *("-" if figures[key] is None else show(figures[key]) for figures in systems.values())]
         for key, label, show in ROWS
         if key in known
     ]

@@ -134,7 +134,7 @@ def describe(result: Json) -> str:
     sessions = result["sessions"]
     windows = sorted({session["window"] for session in sessions})
     window = f"{windows[0]:,}" + (f" to {windows[-1]:,}" if windows[1:] else "")
-    what = f"{len(sessions):,} sessions"
+    what = f"{len(sessions):,} runs"
     if len(sessions) == 1:
         about = ", ".join(filter(None, (sessions[0]["source"], sessions[0]["model"])))
         what = f"{Path(sessions[0]['name']).name} ({about})"

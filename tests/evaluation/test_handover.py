@@ -160,10 +160,13 @@ def test_without_a_proven_question_there_is_no_score(provider, quote):
     assert not sent(provider, "answers")
 
 
-def test_what_cannot_work_is_refused_before_anything_is_sent(provider):
+def test_what_cannot_work_is_refused_before_anything_is_sent(provider, monkeypatch):
     assert "smaller --window" in handover("alpha.json", "--yes", "--window", 100_000)[1]
     assert "--replies" in handover("alpha.json", "--yes", "--replies", "beta.json")[1]
     assert "the same run as" in handover("alpha.json", "alpha.json")[1]
+    assert "gpt-4 takes 8,192 tokens" in handover("alpha.json", model="gpt-4")[1]
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    assert "Set ANTHROPIC_API_KEY" in handover("alpha.json", "--yes", sdk="anthropic")[1]
     assert provider.requests == []
 
 

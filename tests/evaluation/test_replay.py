@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from contextkit.evaluation.figures import table_of
 from contextkit.evaluation.logs import read_sessions
 from contextkit.evaluation.prices import prices_of
 from contextkit.evaluation.replay import Totals, replay
@@ -108,6 +109,8 @@ def test_one_unknown_model_leaves_the_others_their_dollars(tmp_path):
     total, known = result["systems"]["contextkit"], result["sessions"][0]["systems"]["contextkit"]
     assert total["cost_usd"] is None
     assert total["known_cost_usd"] == known["cost_usd"] > 0
+    labels = [row[0] for row in table_of(result["systems"])]
+    assert labels[4:6] == ["Cost ratio of all runs, in tokens", "Input cost of the priced runs"]
 
 
 def test_every_format_replays_from_a_folder_and_leaves_no_store(tmp_path):
@@ -147,7 +150,7 @@ def test_transcript_text_cannot_steer_the_terminal(tmp_path):
     ("arguments", "cause"),
     [
         (["missing.json"], "missing.json: cannot be read"),
-        (["log", "--window", 40], "No session could be replayed"),
+        (["log", "--window", 40], "No run could be replayed"),
         (["log", "--html", "log"], "would overwrite the log"),
     ],
 )

@@ -199,7 +199,7 @@ def test_a_rewrite_shows_why_and_what_left_beside_what_replaced_it(reader, real)
     number, turn = next((n, t) for n, t in enumerate(real[1], 1) if any(e.kind == "compacted" for e in t.events))
     reader.open("story.html")
     assert reader.turn() == number
-    assert "filled the window. Policy key: compaction.trigger.backstop_threshold" in reader.text("#why")
+    assert "cannot wait. Policy key: compaction.trigger.backstop_threshold" in reader.text("#why")
     span = next(event.messages for event in turn.events if event.kind == "compacted")
     left = reader.texts(".left [data-kind=calls] summary span")
     assert left == [f"command: cat src/pkg/module_{at // 2 - 1}.py" for at in span if at % 2 == 0] != []
@@ -212,6 +212,7 @@ def test_a_rewrite_shows_why_and_what_left_beside_what_replaced_it(reader, real)
     reader.move(system="masking", turn=12)
     assert reader.texts(".left b") == ["result: bash: cat src/pkg/module_0.py"]
     assert reader.texts(".left em") == ["gone"]
+    assert reader.text("#fates").startswith(f"gone {reader.text('.left i')} tokens:")
     assert reader.texts(".left pre") == [story()[3]["content"]]
     assert reader.texts(".came summary span") == [f"[Output {digest_of(story()[3]['content'])[:12]} omitted.]"]
 

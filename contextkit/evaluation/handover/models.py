@@ -113,10 +113,15 @@ class PaidModel(Model):
                 prompt, model=self.name, schema=None, max_tokens=MOST_REPLY_TOKENS, deadline=deadline, purpose=""
             )
         except Exception as error:  # an SDK raises anything, from a missing key to a body that is no reply
-            advice = " Give a smaller --window, or a model with a larger one." if overflowed(error) else ""
-            cause = one_line(described(error), 300).rstrip(".")
-            raise Stopped(f"The request for {task.purpose} failed: {cause}.{advice}") from error
+            raise Stopped(f"The request for {task.purpose} failed: {_cause_and_fix(error)}") from error
         usage = self._caller.costs.pop().usage
         reply = Reply(*completion, usage.input_tokens, usage.output_tokens)
         self._saved.put(prompt, reply)
         return reply
+
+
+def _cause_and_fix(error: Exception) -> str:
+    if isinstance(error, TypeError) and "authentication method" in str(error):  # Anthropic's SDK checks only now
+        return "there is no key. Set ANTHROPIC_API_KEY."
+    advice = " Give a smaller --window, or a model with a larger one." if overflowed(error) else ""
+    return f"{one_line(described(error), 300).rstrip('.')}.{advice}"

@@ -14,8 +14,9 @@ DEEDS = {
     "masked": "All but the ten newest results became placeholders.",
 }
 """By kind."""
+_FULL = "The request had grown to the size at which a rewrite cannot wait.", "compaction.trigger.backstop_threshold"
 CAUSES = {
-    "backstop": ("The new messages all but filled the window.", "compaction.trigger.backstop_threshold"),
+    "backstop": _FULL,
     "tests_pass": ("Tests had just passed, which is a good moment.", "compaction.trigger.semantic"),
     "subtask_complete": ("A piece of work had just ended, which is a good moment.", "compaction.trigger.semantic"),
     "hypothesis_resolved": ("A question had just been settled, which is a good moment.", "compaction.trigger.semantic"),
@@ -27,7 +28,7 @@ CAUSES = {
     "policy_changed": ("The policy had changed since the turn before.", ""),
     "repays": ("The saving repays the prompt cache that this breaks.", "cache.payback_turns"),
     "cache_cold": ("The prompt cache had expired, so rewriting cost nothing.", "cache.lifetime_seconds"),
-    "pressure": ("The new messages all but filled the window.", "compaction.trigger.backstop_threshold"),
+    "pressure": _FULL,
     "on_time": ("The policy says to do so at once.", "offload.timing"),
     "media_bytes": ("Images and documents took too many bytes.", "budget.media_bytes"),
     "repeat": ("It repeats an earlier one.", "prevention.output_shaping"),

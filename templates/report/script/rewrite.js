@@ -67,11 +67,11 @@ function pairsOf({ left, came }) {
 function sidesOf(view) {
   const change = view.run.change(view.system, view.turn);
   const remaining = change.after.map((row) => row.part.text).join("\n");
-  const fates = new Set();
+  const tokensByFate = new Map();
   const tagged = (row) => {
     if (!row.part.text) return row; // such as a call with no arguments
     const fate = fateOf(row.part, remaining, view);
-    fates.add(fate);
+    tokensByFate.set(fate, (tokensByFate.get(fate) ?? 0) + row.tokens);
     const unseen = row.isUnseen && row.part.kind === "results" && make("em", {}, "never seen whole");
     const isLost = fate === "reworded" ? (line) => !remaining.includes(line.replace(RECORD_TAGS, "").trim()) : null;
     return { ...row, isLost, tag: [unseen, make("em", { "data-fate": fate, title: FATES[fate] }, fate)] };
@@ -89,11 +89,12 @@ function sidesOf(view) {
   );
   const heading = (title, rows) =>
     make("h3", {}, title, make("small", {}, ` ${counted(rows.length, "part")}, ${whole(tokensOf(rows))} tokens`));
-  const key = Object.keys(FATES).filter((fate) => fates.has(fate));
+  const share = (fate) =>
+    make("li", {}, make("em", { "data-fate": fate }, fate), " ", make("b", {}, `${whole(tokensByFate.get(fate))} tokens:`), FATES[fate]);
   return [
+    make("ul", { id: "fates", class: "legend" }, Object.keys(FATES).filter((fate) => tokensByFate.has(fate)).map(share)),
     make("div", { class: "sides" }, heading("What left", change.left), heading("What replaced it", change.came)),
     pairs,
-    make("ul", { class: "legend" }, key.map((fate) => make("li", {}, make("em", { "data-fate": fate }, fate), ` ${FATES[fate]}`))),
   ];
 }
 
