@@ -17,8 +17,10 @@ from tests.store.example import PIXEL
 from tests.store.test_gc import talk
 from tests.summary.sessions import faithful
 from tests.support.command import run
+from tests.support.provider import Provider, Say
 from tests.support.shared_store import new_shared_url
 from tests.support.stored import contents, readable
+from tests.wrap.loops import Loop
 
 POLICY = Policy.model_validate({"agent_tools": ["remember"], "memory": {"folder": "memory"}})
 KINDS = [
@@ -136,6 +138,24 @@ def test_nothing_is_left_of_what_was_erased_and_nothing_else_goes(root, way):
     if database.dialect == "sqlite":
         assert not database.rows("SELECT doc FROM chunk_postings EXCEPT SELECT id FROM chunks")
     assert "okapiresult" in kept.recall() and "okapipin" in str(kept.use("ok").request)
+
+
+@pytest.mark.parametrize("moment", ["afterwards", "while the model answers"])
+def test_a_wrapped_clients_hidden_calls_are_erased_too(root, moment):
+    def model(seen):
+        if not seen.results:
+            return Say(calls=[("recall", {"query": "zebraquery"})], thinking="zebrathought")
+        if moment != "afterwards":
+            assert "zebraquery" in written(root) and contextkit.erase("one", root=root)
+        return Say("zebrareply")
+
+    with Provider(model, window=8000) as provider:
+        client = contextkit.wrap(provider.client("anthropic"), root=root, window=8000, conversation="one")
+        answer = Loop(client, "anthropic", prompt="zebrauser").run()
+    if moment == "afterwards":
+        assert all(f"zebra{kind}" in written(root) for kind in ("user", "query", "thought", "reply"))
+        contextkit.context_of(answer.response).erase()
+    assert answer.text == "zebrareply" and "zebra" not in written(root)
 
 
 def test_every_table_that_could_hold_text_has_a_namespace(root):
