@@ -1,5 +1,5 @@
-# Source this from bash. It installs and starts PostgreSQL (Debian) and SeaweedFS (conda-forge) on loopback,
-# points the tests at them, makes a skipped shared-store test a failure, and stops both when the shell exits.
+# Source this from bash. It installs and starts PostgreSQL, PgBouncer (Debian) and SeaweedFS (conda-forge) on loopback,
+# points the tests at them, makes a skipped shared-store test a failure, and stops them when the shell exits.
 # It sets the EXIT trap: if you need your own, call stop_services from it.
 
 services=$(mktemp -d)
@@ -17,6 +17,7 @@ print(*(each.getsockname()[1] for each in held))' "$1"
 }
 
 stop_services() {
+  if [ -f "$services/postgres/pgbouncer.pid" ]; then kill "$(cat "$services/postgres/pgbouncer.pid")" || true; fi
   if [ -f "$services/postgres/postmaster.pid" ]; then
     as_postgres "$postgres_bin/pg_ctl" -s -D "$services/postgres" -m immediate stop
   fi
@@ -39,6 +40,31 @@ start_postgres() {
     as_postgres "$postgres_bin/pg_ctl" -s -w -D "$services/postgres" -l "$services/postgres/log" \
       -o "-h 127.0.0.1 -p $port -c unix_socket_directories=" start || return
   export CONTEXTKIT_TEST_POSTGRES=postgresql://contextkit@127.0.0.1:$port/postgres
+}
+
+start_pgbouncer() { # In transaction mode, with fewer server connections than one worker may open.
+  if [ ! -x /usr/sbin/pgbouncer ]; then
+    apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq pgbouncer || return
+  fi
+  local port folder=$services/postgres server=${CONTEXTKIT_TEST_POSTGRES##*:}
+  port=$(free_ports 1)
+  cat >"$folder/pgbouncer.ini" <<EOF
+[databases]
+* = host=127.0.0.1 port=${server%/*} user=contextkit
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = $port
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 2
+server_round_robin = 1
+server_idle_timeout = 5
+logfile = $folder/pgbouncer.log
+pidfile = $folder/pgbouncer.pid
+EOF
+  as_postgres /usr/sbin/pgbouncer -q -d "$folder/pgbouncer.ini" || return
+  export CONTEXTKIT_TEST_PGBOUNCER=postgresql://contextkit@127.0.0.1:$port/postgres
 }
 
 start_seaweed() {
@@ -71,4 +97,4 @@ start_seaweed() {
 
 trap stop_services EXIT
 export CONTEXTKIT_TEST_REQUIRE_SERVERS=1
-start_postgres && start_seaweed
+start_postgres && start_pgbouncer && start_seaweed

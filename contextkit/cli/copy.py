@@ -27,7 +27,7 @@ def copy(
     url = to or shared_url(loaded)
     if not url:
         raise InputError(f"Name the shared store with --to, {URL_VARIABLE} or storage.url.")
-    target = open_shared(url)
+    target = open_shared(url).for_upkeep()
     # A project may have memory and, as yet, no conversation.
     source = open_local(loaded, root, create=loaded.inside(root, loaded.memory.folder).is_dir())
     pages = carry_over(loaded, root, source, target, partial(leave_out_erased, loaded, source, target))

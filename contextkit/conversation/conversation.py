@@ -34,12 +34,14 @@ from contextkit.planning import plan, rewrite
 from contextkit.planning.draft import Draft
 from contextkit.planning.proposal import ProjectText, Rewrite
 from contextkit.retrieval.documents import Document
-from contextkit.store import NewerFormatError, Store, memory_store, open_store
+from contextkit.store import ConflictError, NewerFormatError, Store, memory_store, open_store
 from contextkit.summariser import callers_loop
 from contextkit.wire.api import StableEnds
 from contextkit.wire.outcomes import outcome_of
 from contextkit.wire.preamble import Preamble, leading_of, read_preamble
 from contextkit.wire.values import sendable
+
+MOST_ATTEMPTS = 3
 
 # A turn holds its thread while a summary is written. asyncio's few default threads would soon all be waiting.
 _workers = per_process(lambda: ThreadPoolExecutor(256, "contextkit"))
@@ -75,9 +77,10 @@ class Conversation:
         self._connect(create=not dry_run, check=not dry_run)
         turn = partial(self._rehearsed, request) if dry_run else partial(self._turn, request, hidden)
         try:
-            while True:
-                with suppress(removal.RemovedError):
+            for _ in range(MOST_ATTEMPTS):  # another worker may record this turn first, or clean-up take the last
+                with suppress(ConflictError), self._bound.history.store.database.reading():
                     return turn()
+            raise StoreError("Other writers kept changing this conversation.")
         except StoreError as error:  # it cannot even be read
             self._bind(memory_store(self.settings.namespace), str(error))
             return turn()
@@ -95,15 +98,15 @@ class Conversation:
             self._bound.records.last = arrival.base
             return self._write(arrival, arrival.start, arrival.base)
         if arrival.base is None and self._drop_if_removed():
-            raise removal.RemovedError
+            raise ConflictError
         opening = project.project_text(self.settings, self._bound.memory) if arrival.reads_project else None
         try:
             if self._failure:
                 raise StoreError(self._failure)
             draft, record = self._commit(arrival, self._plan(arrival, opening))
         except StoreError as error:
-            if self._drop_if_removed(arrival.base):
-                raise removal.RemovedError from None
+            if self._drop_if_removed(arrival.base) or isinstance(error, ConflictError):
+                raise ConflictError from None
             draft, record = plan.without_store(arrival.start, opening, str(error)), None
         except BudgetError as error:
             raise BudgetError(f"{error} {self._bound.limits.describe(request, arrival.capacity.ceiling)}") from None
@@ -145,7 +148,7 @@ class Conversation:
         return arrive(request, hidden, preamble, settings, bound, is_wrapped=self.last_sent.is_open)
 
     def _commit(self, arrival: Arrival, draft: Draft) -> tuple[Draft, TurnRecord]:
-        """Nothing is sent before what it cites is stored. Another worker's view wins if it was recorded first."""
+        """Nothing is sent before what it cites is stored."""
         history, store = self._bound.history, self._bound.history.store
         leaving, files = draft.leaving_since(arrival.start)
         with store.transaction(durable=bool(leaving or files or draft.given.new_policy)):
@@ -155,15 +158,13 @@ class Conversation:
                 history.redact_stored()
             self._bound.marks.write()
             record = self._bound.records.add(arrival.setup, draft, arrival.at, arrival.base)
-            if (view := self._bound.records.view_of(record)) is not draft.view:
-                draft = Draft(draft.given, view)
-            unchanged = arrival.base and view is arrival.start.view
+            unchanged = arrival.base and draft.view is arrival.start.view
             since = draft.given.seen if unchanged else None
             history.commit(
                 draft.shown,
                 arrival.at,
                 same_view_since=since,
-                has_cut=view.start > 0,
+                has_cut=draft.view.start > 0,
                 after=self._bound.records.last or arrival.base,
             )
             self._entered(arrival, draft)

@@ -50,6 +50,8 @@ class TurnRecords:
     def latest(self, setup: Setup) -> TurnRecord | None:
         """The turn of this very history if there is one, or else the one to continue from."""
         branch, last = self._history.branch, self.last
+        if not len(branch):
+            return self._best_within(0, 1, setup)
         if node := self._history.amended:
             amended = (
                 last
@@ -73,7 +75,7 @@ class TurnRecords:
         return self._held[1]
 
     def add(self, setup: Setup, draft: Draft, at: float, base: TurnRecord | None) -> TurnRecord:
-        """The first writer wins, so what comes back may be another worker's."""
+        """Within the caller's transaction, which fails if another worker has recorded this turn first."""
         history = self._history
         if not (base and self.view_of(base) is draft.view):
             text = self._saved_apart(draft.view, self.view_of(base) if base else View())
@@ -81,7 +83,8 @@ class TurnRecords:
             self._store.save(history.conversation, f"view:{self._held[0]}", text)
         place = history.branch.head, str(setup), self._held[0]
         record = TurnRecord(*place, at, draft.tokens, dump_events(draft.events), None, history.system_messages)
-        return replace(self._store.log.record(history.conversation, record), depth=len(history.branch))
+        self._store.log.record(history.conversation, record)
+        return replace(record, depth=len(history.branch))
 
     def _saved_apart(self, view: View, stored: View) -> str:
         """The view as text, with a key in place of each segment and note. Only new ones are written."""

@@ -8,10 +8,6 @@ from contextkit.history.records import TurnRecord
 from contextkit.store.opening import Backend
 
 
-class RemovedError(Exception):
-    """The store no longer has the turn that this one builds on."""
-
-
 def was_removed(bound: Bound, base: TurnRecord | None) -> bool:
     """`base` is the turn to look for if this process has given none."""
     turn = bound.records.last or base
@@ -26,6 +22,7 @@ def was_removed(bound: Bound, base: TurnRecord | None) -> bool:
 
 def erase(settings: Settings, bound: Bound) -> None:
     history, store = bound.history, bound.history.store
-    eraser = Eraser(settings.policy, settings.root, Backend(store.database, store.blobs), store.namespace)
+    backend = Backend(store.database, store.blobs).for_upkeep()
+    eraser = Eraser(settings.policy, settings.root, backend, store.namespace)
     eraser.conversation(history.conversation if history.name is None else history.name)
     bound.marks.forget()

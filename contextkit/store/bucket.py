@@ -6,44 +6,57 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from typing import Any
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from contextkit.errors import StoreError
+from contextkit.store.breaker import Breaker
 from contextkit.store.files import ARTIFACT_NAME
 
+TRANSFER_WAITS = 6
 FORKED = (
     "The S3 client does not work in a process forked from one that has used it. "
     'Fork workers before the first turn, or use the start method "spawn" or "forkserver".'
 )
 
+_CLIENT_OPTIONS = (
+    *("allow_http", "allow_invalid_certificates", "http1_only", "http2_only", "user_agent"),
+    *("proxy_url", "proxy_ca_certificate", "proxy_excludes", "pool_idle_timeout", "pool_max_idle_per_host"),
+)
 _used_by: set[int] = set()
 """The process that has obstore's threads. They start only once, so a child of it would wait on them for ever."""
 
 
 class Bucket:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, timeout_seconds: float) -> None:
         self._url = url
+        self._breaker = Breaker(lambda: self.read("probe"), timeout_seconds)
+        wait = timedelta(seconds=timeout_seconds)
+        # Options that are given here displace all of the environment's, so those are passed on.
+        options: Any = {name: value for name in _CLIENT_OPTIONS if (value := os.environ.get(f"AWS_{name.upper()}"))}
+        options |= {"connect_timeout": wait, "read_timeout": wait, "timeout": TRANSFER_WAITS * wait}
         with self._reporting():
-            # A turn is waiting, so give up long before the default three minutes.
-            self._store = S3Store.from_url(url, retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=10)})
+            self._store = S3Store.from_url(
+                url, client_options=options, retry_config={"max_retries": 2, "retry_timeout": wait / 2}
+            )
 
     def new_key(self, scope: str, digest: str, suffix: str) -> str:
         """Never the same twice, so that clean-up can delete an object while a turn uploads the same content."""
         return f"{scope}/{digest}.{int(time.time())}-{secrets.token_hex(4)}.{suffix}"
 
     def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None:
-        with self._reporting():
+        with self._breaker.guarding(), self._reporting():
             self._client.put(key, data)
 
     def read(self, key: str) -> bytes | None:
-        with self._reporting(), suppress(FileNotFoundError):
+        with self._breaker.guarding(), self._reporting(), suppress(FileNotFoundError):
             return self._client.get(key).bytes().to_bytes()
         return None
 
     def delete(self, key: str) -> None:
-        with self._reporting(), suppress(FileNotFoundError):
+        with self._breaker.guarding(), self._reporting(), suppress(FileNotFoundError):
             self._client.delete(key)
 
     def keys(self, scope: str | None = None) -> list[str]:

@@ -7,12 +7,13 @@ Every driver error comes out as a StoreError.
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import Any, Literal
 
 import zstandard
 
+from contextkit.errors import StoreError
 from contextkit.history.messages import encode
 
 Row = tuple[Any, ...]
@@ -63,12 +64,22 @@ def unpack(data: bytes) -> str:
     return expanded(data).decode(errors="surrogatepass")
 
 
+class ConflictError(StoreError):
+    """Another writer has added what this write would add, or removed what it builds on."""
+
+
 class Database(ABC):
     """Safe to share between threads. A transaction belongs to the thread that began it."""
 
     dialect: Dialect
     name: str
     """Where it is, for messages. Never holds a password."""
+    is_remote = False
+    """Each question then costs a round trip."""
+
+    def for_upkeep(self) -> "Database":
+        """The same, for work that may take minutes and that no turn waits for."""
+        return self
 
     def was_removed(self) -> bool:
         """Whether it was deleted or moved away after it was opened, so that what is written now would be lost."""
@@ -78,8 +89,11 @@ class Database(ABC):
     def rows(self, sql: str, *parameters: object) -> list[Row]: ...
 
     @abstractmethod
-    def run(self, sql: str, *parameters: object) -> int:
-        """Returns the number of rows changed."""
+    def changes(self, sql: str, *parameters: object) -> int:
+        """Runs it at once, even within a `batch`, and returns the number of rows changed."""
+
+    def run(self, sql: str, *parameters: object) -> None:
+        self.changes(sql, *parameters)
 
     @abstractmethod
     def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None: ...
@@ -87,6 +101,20 @@ class Database(ABC):
     @abstractmethod
     def transaction(self, *, durable: bool = False, alone: bool = False) -> AbstractContextManager[None]:
         """An inner one joins the outer one. `durable` survives a power cut; `alone` keeps other writers out."""
+
+    def batch(self) -> AbstractContextManager[None]:
+        """A transaction whose writes may all wait for its end, so its reads must not count on seeing them."""
+        return self.transaction()
+
+    def reading(self) -> AbstractContextManager[None]:
+        """Within this, a read that is repeated may get its earlier answer, unless this thread has written since."""
+        return nullcontext()
+
+    def expect(self, *reads: Callable[[], object]) -> None:  # noqa: B027
+        """A hint, within `reading`: these will be made soon, and can travel with the next read that must be sent.
+
+        A remote database calls each to learn its queries, and answers it with no rows. So they must change nothing.
+        """
 
     @abstractmethod
     def reclaim(self) -> None:

@@ -15,6 +15,12 @@ _IF_KNOWN = "ON CONFLICT (namespace, conversation) DO UPDATE SET"
 _SAME_TURN = "namespace = ? AND node = ? AND setup = ? AND at = ?"
 _ANSWERS = f"SELECT {ANSWER_COLUMNS} FROM answers WHERE namespace = ?"
 
+# Left to itself, PostgreSQL takes a new namespace to be small, and reads all of it for each node.
+_PARENT = {
+    "sqlite": "nodes WHERE nodes.namespace = ? AND nodes.id = chain.parent",
+    "postgres": "LATERAL (SELECT * FROM nodes WHERE namespace = ? AND id = chain.parent LIMIT 1) AS nodes",
+}
+
 
 @dataclass(frozen=True)
 class ConversationRow:
@@ -107,11 +113,11 @@ class LogTables:
     def ancestry(self, node_id: str) -> list[Node]:
         """The chain that ends at this node, root first."""
         rows = self._database.rows(
-            """WITH RECURSIVE chain AS (
+            f"""WITH RECURSIVE chain AS (
                 SELECT id, parent, depth, message FROM nodes WHERE namespace = ? AND id = ?
                 UNION
                 SELECT nodes.id, nodes.parent, nodes.depth, nodes.message
-                FROM chain CROSS JOIN nodes WHERE nodes.namespace = ? AND nodes.id = chain.parent)
+                FROM chain CROSS JOIN {_PARENT[self._database.dialect]})
             SELECT * FROM chain ORDER BY depth""",
             *(self._scope, node_id, self._scope),
         )
@@ -128,19 +134,21 @@ class LogTables:
         sql = "SELECT key, node FROM aliases WHERE namespace = ? AND key IN ?"
         return dict(self._database.rows(sql, self._scope, list(keys)))
 
-    def record(self, conversation: str, answer: TurnRecord) -> TurnRecord:
-        """The first answer for a node and setup wins, and is returned."""
-        won = self._database.run(
-            f"INSERT INTO answers (namespace, conversation, {ANSWER_COLUMNS})"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+    def record(self, conversation: str, answer: TurnRecord) -> None:
+        """The first answer for a node and setup wins. A later one fails its transaction with a ConflictError."""
+        self._database.run(
+            f"INSERT INTO answers (namespace, conversation, {ANSWER_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(self._scope, conversation, answer.node, answer.setup, pack(answer.view)),
             *(answer.at, answer.tokens, compressed(pack(answer.events)), answer.reported, answer.system_messages),
         )
-        return answer if won else self._answers("node = ? AND setup = ?", answer.node, answer.setup)[0]
 
     def answers(self, node_ids: Iterable[str]) -> list[TurnRecord]:
         """Oldest first."""
-        return self._answers("node IN ?", list(node_ids))
+        rows = self._database.rows(f"{_ANSWERS} AND node IN ? ORDER BY serial", self._scope, list(node_ids))
+        return [
+            TurnRecord(node, setup, unpack(view), at, tokens, unpack(events), *counts)
+            for node, setup, view, at, tokens, events, *counts in rows
+        ]
 
     def report(self, node: str, setup: str, tokens: int) -> None:
         sql = "UPDATE answers SET reported = ? WHERE namespace = ? AND node = ? AND setup = ?"
@@ -159,13 +167,6 @@ class LogTables:
             *(self._scope, conversation),
         )
         return [Mark(node, depth, kind, unpack(name), unpack(text)) for node, depth, kind, name, text in rows]
-
-    def _answers(self, condition: str, *parameters: object) -> list[TurnRecord]:
-        rows = self._database.rows(f"{_ANSWERS} AND {condition} ORDER BY serial", self._scope, *parameters)
-        return [
-            TurnRecord(node, setup, unpack(view), at, tokens, unpack(events), *counts)
-            for node, setup, view, at, tokens, events, *counts in rows
-        ]
 
 
 def conversations_in(database: Database, scope: str | None) -> list[tuple[str, ConversationRow]]:

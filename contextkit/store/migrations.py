@@ -82,6 +82,13 @@ def _add_erasures(database: Database) -> None:
     database.run(ERASURES_TABLE.format_map(_TYPES[database.dialect]))
 
 
+def _turn_indexes_round(database: Database) -> None:
+    """Without fresh statistics, PostgreSQL would take one that starts with the namespace to look up a single key."""
+    for table in ("nodes", "aliases", "answers"):
+        database.run(f"DROP INDEX {table}_by_conversation")
+        database.run(f"CREATE INDEX {table}_by_conversation ON {table} (conversation, namespace)")
+
+
 def _second_format(database: Database) -> None:
     """Views may now cite segments and values be compressed. Older ones are read as they are."""
     create_search_tables(database)
@@ -90,6 +97,7 @@ def _second_format(database: Database) -> None:
     _add_erasures(database)
     if database.dialect == "postgres":  # erasure asks who else cites a text, while turns wait
         database.run("CREATE INDEX citations_by_digest ON citations (namespace, digest)")
+        _turn_indexes_round(database)
 
 
 MIGRATIONS: tuple[Callable[[Database], None], ...] = (_first_tables, _second_format)

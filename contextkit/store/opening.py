@@ -4,16 +4,17 @@ import os
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from urllib.parse import unquote
 from weakref import WeakValueDictionary
 
-from contextkit.errors import PolicyError, StoreError, missing_extra
+from contextkit.errors import PolicyError, StoreError
 from contextkit.forking import Lock
 from contextkit.history.messages import digest_of
 from contextkit.policy import Policy, inside
 from contextkit.store.database import Database
 from contextkit.store.files import Blobs, Files, reporting
-from contextkit.store.migrations import migrate, version_of
+from contextkit.store.migrations import MIGRATIONS, migrate, version_of
+from contextkit.store.servers import Servers
+from contextkit.store.shared import SharedStore
 from contextkit.store.sqlite import Sqlite
 from contextkit.store.store import Store, scope_of
 
@@ -22,6 +23,7 @@ URL_VARIABLE = "CONTEXTKIT_STORAGE_URL"
 
 _lock = Lock()
 _databases: WeakValueDictionary[Path, Sqlite] = WeakValueDictionary()
+_servers: WeakValueDictionary[str, Servers] = WeakValueDictionary()
 _folders: WeakValueDictionary[Path, Files] = WeakValueDictionary()
 
 
@@ -32,12 +34,15 @@ class Backend:
     database: Database
     blobs: Blobs | None
 
+    def for_upkeep(self) -> "Backend":
+        return Backend(self.database.for_upkeep(), self.blobs)
+
     def store(self, namespace: str) -> Store:
         return self.scoped(scope_of(namespace))
 
     def scoped(self, scope: str) -> Store:
         """For a namespace as `scope_of` spells it."""
-        return Store(self.database, self.blobs, scope)
+        return (SharedStore if self.database.is_remote else Store)(self.database, self.blobs, scope)
 
 
 def open_store(policy: Policy, root: Path, namespace: str, *, create: bool = True) -> Store:
@@ -80,7 +85,8 @@ def open_for_upkeep(policy: Policy, root: Path, *, dry_run: bool = False) -> Bac
         backend = Backend(Sqlite(path), Files(folder))
         version_of(backend.database)
         return backend
-    backend, bucket = _connected(url)
+    servers = _servers_at(url)
+    backend, bucket = Backend(servers.database, servers.blobs).for_upkeep(), servers.bucket
     if not version_of(backend.database):
         raise StoreError(f"There is no store at {backend.database.name}. Check the storage URL.")
     if not dry_run:
@@ -117,36 +123,33 @@ def open_local(policy: Policy, root: Path, *, create: bool) -> Backend:
         return Backend(database, _folders.setdefault(folder, Files(folder)))
 
 
-@lru_cache(maxsize=4)
 def open_shared(url: str) -> Backend:
-    backend, bucket = _connected(url)
-    migrate(backend.database)
-    _agree_on_bucket(backend.database, bucket)
-    return backend
+    servers = _servers_at(url)
+    if not servers.is_ready:  # threads that find this together each check, rather than wait in turn on a silent server
+        if version_of(servers.database) < len(MIGRATIONS):
+            with servers.migrating:
+                migrate(servers.database.for_upkeep())
+        _agree_on_bucket(servers.database, servers.bucket)
+        servers.is_ready = True
+    return Backend(servers.database, servers.blobs)
 
 
-def _connected(url: str) -> tuple[Backend, str]:
-    """With its bucket's URL. Nothing is read or written yet."""
-    try:
-        from contextkit.store.bucket import Bucket
-        from contextkit.store.postgres import Postgres
-    except ImportError:
-        raise missing_extra("A shared store", "postgres") from None
-    address, _, query = url.partition("?")
-    options = [option for option in query.split("&") if option and not option.startswith("artifacts=")]
-    bucket = unquote(f"&{query}".partition("&artifacts=")[2].partition("&")[0]).rstrip("/")
-    if not url.startswith(("postgres://", "postgresql://")) or (bucket and not bucket.startswith("s3://")):
-        raise StoreError("Write the storage URL as postgresql://HOST/DATABASE?artifacts=s3://BUCKET/PREFIX.")
-    database = Postgres(f"{address}?{'&'.join(options)}" if options else address)
-    return Backend(database, Bucket(bucket) if bucket else None), bucket
+@lru_cache(maxsize=4)  # which keeps their connections open between one conversation and the next
+def _servers_at(url: str) -> Servers:
+    with _lock:
+        if (servers := _servers.get(url)) is None:
+            servers = _servers[url] = Servers(url)
+        return servers
 
 
 def _agree_on_bucket(database: Database, bucket: str) -> None:
     """Workers that differed would each find the others' artifacts missing."""
     settings = Store(database, None, scope="")
-    if bucket:
+    agreed = settings.load("", "artifacts") or ""
+    if bucket and not agreed:
         settings.save("", "artifacts", bucket)
-    if (agreed := settings.load("", "artifacts") or "") != bucket:
+        agreed = settings.load("", "artifacts") or ""
+    if agreed != bucket:
         raise _other_bucket(database, agreed)
 
 

@@ -12,7 +12,7 @@ def remove_conversations(database: Database, scope: str, conversations: list[str
     retractions = "SELECT name, text FROM marks WHERE namespace = ? AND kind = 'retract'"
     theirs = {id for id, _ in database.rows(f"{retractions} AND conversation IN ?", scope, conversations)}
     removed = sum(
-        database.run(f"DELETE FROM {table} WHERE namespace = ? AND conversation IN ?", scope, conversations)
+        database.changes(f"DELETE FROM {table} WHERE namespace = ? AND conversation IN ?", scope, conversations)
         for table in tables_with(database, "namespace", "conversation")
     )
     # The namespace keeps one reason for each retracted id. Another conversation's takes the place of theirs.

@@ -98,9 +98,8 @@ class ChunkTable:
         return dict(self._database.rows("SELECT id, vector FROM chunks WHERE id IN ?", ids))
 
     def save_vectors(self, vectors: dict[int, bytes]) -> None:
-        with self._database.transaction():
-            rows = [(vectors[id], id) for id in sorted(vectors)]
-            self._database.run_many("UPDATE chunks SET vector = ? WHERE id = ?", rows)
+        rows = [(vectors[id], id) for id in sorted(vectors)]
+        self._database.run_many("UPDATE chunks SET vector = ? WHERE id = ?", rows)
 
     def buried(self, digests: list[str]) -> set[str]:
         """Those of the texts that the store has removed on purpose."""

@@ -97,14 +97,14 @@ class IndexFile:
         sql = "INSERT INTO texts (key, id, thread, speaker, day, text) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
         speaker = None if entry.speaker is None else pack(entry.speaker)
         with self._database.transaction():
-            if self._database.run(sql, entry.key, entry.id, entry.thread, speaker, entry.day, pack(entry.text)):
+            if self._database.changes(sql, entry.key, entry.id, entry.thread, speaker, entry.day, pack(entry.text)):
                 self.chunks.add(chunks)
 
     def remove(self, id: str, chunks_of: Callable[[IndexedText], Iterable[NewChunk]]) -> bool:
         with self._database.transaction():
             keys = [key for (key,) in self._database.rows("SELECT key FROM texts WHERE id = ?", id)]
             self.chunks.remove([chunk for entry in self._entries(keys).values() for chunk in chunks_of(entry)])
-            return bool(self._database.run("DELETE FROM texts WHERE id = ?", id))
+            return bool(self._database.changes("DELETE FROM texts WHERE id = ?", id))
 
     def chunks_after(self, id: int) -> list[Row]:
         """Rows of text serial, thread, chunk id, number of terms and cues. A text with no thread is its own."""

@@ -16,7 +16,7 @@ from weakref import WeakSet, finalize
 
 from contextkit.errors import StoreError
 from contextkit.forking import Lock, before_fork, in_child
-from contextkit.store.database import Database, Row
+from contextkit.store.database import ConflictError, Database, Row
 from contextkit.store.files import sync
 
 BUSY_SECONDS = 30
@@ -63,7 +63,7 @@ class Sqlite(Database):
             except sqlite3.Error as error:
                 raise self._failure(error) from error
 
-    def run(self, sql: str, *parameters: object) -> int:
+    def changes(self, sql: str, *parameters: object) -> int:
         with self._lock:
             try:
                 return self._execute(sql, parameters).rowcount
@@ -168,6 +168,8 @@ class Sqlite(Database):
 
     def _failure(self, error: sqlite3.Error) -> StoreError:
         match _code_of(error):
+            case sqlite3.SQLITE_CONSTRAINT:
+                return ConflictError(f"Cannot write to the {self._kind} at {self.name}: {error}.")
             case sqlite3.SQLITE_BUSY:
                 fix = f"Another process has been writing to it for {BUSY_SECONDS} seconds."
             case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:

@@ -5,7 +5,7 @@ by clean-up lives again if it is put again.
 
 Large text and media live in the file that their row names. It is written before the row, so a crash leaves at worst
 a file that nothing names. Small text lives in the row; its file, if it has one, is a twin for people to grep, and
-needs no flush.
+needs no flush. Nobody greps a bucket, so a shared store writes no twins.
 """
 
 import re
@@ -70,6 +70,8 @@ def scope_as_listed(namespace: str) -> str:
 
 
 class Store:
+    has_twins = True
+
     def __init__(self, database: Database, blobs: Blobs | None, scope: str) -> None:
         """Without `blobs`, all content is kept in the database."""
         self.database = database
@@ -81,7 +83,10 @@ class Store:
 
     @contextmanager
     def transaction(self, durable: bool = False) -> Iterator[None]:
-        """One atomic write. A durable one, and everything written before it, survives a power cut."""
+        """One atomic write. A durable one, and everything written before it, survives a power cut.
+
+        Reads within it must not count on seeing its writes.
+        """
         with self.database.transaction(durable=durable):
             yield
             if durable and self.blobs:
@@ -99,13 +104,13 @@ class Store:
     def keep(self, items: Mapping[str, Block | Media], *, as_files: bool) -> None:
         """Call this in a transaction that also cites them, or clean-up may take them at once."""
         wanted, files = dict(items), {}
-        sql = "SELECT digest, state, file FROM artifacts WHERE namespace = ? AND digest IN ? AND state != 'purged'"
-        for digest, state, file in self.database.rows(sql, self.namespace, list(items)):
+        for digest, state, file in self._known(items):
             needs_file = as_files and state == "live" and self.blobs and not (file and self._intact(digest, file))
             if not needs_file:
                 del wanted[digest]
             files[digest] = file
-        self._write(wanted.values(), as_files, files)
+        if rows := [self._row(item, as_file=as_files, file=files.get(digest)) for digest, item in wanted.items()]:
+            self.database.run_many(f"{_REPLACE} WHERE artifacts.state != 'buried'", rows)
 
     def cite(self, conversation: str, digests: Iterable[str]) -> None:
         """Keep these from clean-up for as long as the conversation lives."""
@@ -114,9 +119,11 @@ class Store:
 
     def repair(self, item: Block | Media) -> None:
         with self.transaction(durable=True):
-            sql = "SELECT file FROM artifacts WHERE namespace = ? AND digest = ? AND state = 'live'"
-            for (file,) in self.database.rows(sql, self.namespace, item.digest):
-                self._write([item], bool(file), {item.digest: file})
+            place = "WHERE namespace = ? AND digest = ? AND state = 'live'"
+            for (file,) in self.database.rows(f"SELECT file FROM artifacts {place}", self.namespace, item.digest):
+                copies = self._row(item, as_file=bool(file), file=file)[-2:]
+                sql = f"UPDATE artifacts SET file = ?, content = ? {place}"
+                self.database.run(sql, *copies, self.namespace, item.digest)
 
     def read(self, prefix: str) -> Artifact:
         id = prefix.strip().lower()
@@ -128,7 +135,7 @@ class Store:
         if len(rows) > 1:
             raise UnknownIdError(f"More than one id begins with {id}. Give more digits.")
         artifact, file = self._artifact(rows[0]), rows[0][3]
-        if file and rows[0][4] is not None and isinstance(artifact.content, str):
+        if self.has_twins and file and rows[0][4] is not None and isinstance(artifact.content, str):
             with suppress(StoreError):  # The reader has the text, whatever becomes of its twin.
                 if not self._intact(artifact.digest, file):
                     self.repair(Block(artifact.content, len))
@@ -170,10 +177,12 @@ class Store:
         place = (self.namespace, conversation, _escape(key))
         if old is None:
             return bool(
-                self.database.run("INSERT INTO entries VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", *place, pack(new))
+                self.database.changes(
+                    "INSERT INTO entries VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", *place, pack(new)
+                )
             )
         sql = "UPDATE entries SET value = ? WHERE namespace = ? AND conversation = ? AND key = ? AND value = ?"
-        return bool(self.database.run(sql, pack(new), *place, pack(old)))
+        return bool(self.database.changes(sql, pack(new), *place, pack(old)))
 
     def load(self, conversation: str, key: str) -> str | None:
         return self._entries(conversation, "key = ?", _escape(key)).get(key)
@@ -193,21 +202,24 @@ class Store:
         rows = self.database.rows(f"{_ENTRIES} AND {condition}", self.namespace, conversation, *parameters)
         return {unquote(key, errors="surrogatepass"): unpack(value) for key, value in rows}
 
-    def _write(self, items: Iterable[Block | Media], as_files: bool, files: Mapping[str, str | None]) -> None:
-        """`files` are the keys that some already have, by digest."""
-        rows = []
-        for item in items:
-            data, media_type = (pack(item.text), None) if isinstance(item, Block) else (item.data, item.media_type)
-            file, inline = None, not self.blobs or (media_type is None and len(data) <= INLINE_BYTES)
-            if self.blobs and (as_files or not inline):
-                suffix = "txt" if media_type is None else _SUFFIXES.get(media_type, "bin")
-                file = files.get(item.digest) or self.blobs.new_key(self.namespace, item.digest, suffix)
-                self.blobs.write(file, data, only_copy=not inline)
-            kind = None if media_type is None else pack(media_type)
-            content = (compressed(data) if kind is None and len(data) <= INLINE_BYTES else data) if inline else None
-            rows.append((self.namespace, item.digest, "live", len(data), kind, file, content))
-        if rows:
-            self.database.run_many(f"{_REPLACE} WHERE artifacts.state != 'buried'", rows)
+    def _known(self, digests: Iterable[str]) -> list[Row]:
+        sql = "SELECT digest, state, file FROM artifacts WHERE namespace = ? AND digest IN ? AND state != 'purged'"
+        return self.database.rows(sql, self.namespace, list(digests))
+
+    def _is_inline(self, data: bytes, media_type: str | None) -> bool:
+        return not self.blobs or (media_type is None and len(data) <= INLINE_BYTES)
+
+    def _row(self, item: Block | Media, *, as_file: bool = False, file: str | None = None) -> Row:
+        """Writes its file, if it is to have one. `file` is the key that it already has."""
+        data, media_type = content_of(item)
+        inline = self._is_inline(data, media_type)
+        if self.blobs and (as_file or not inline):
+            suffix = "txt" if media_type is None else _SUFFIXES.get(media_type, "bin")
+            file = file or self.blobs.new_key(self.namespace, item.digest, suffix)
+            self.blobs.write(file, data, only_copy=not inline)
+        kind = None if media_type is None else pack(media_type)
+        content = (compressed(data) if kind is None and len(data) <= INLINE_BYTES else data) if inline else None
+        return self.namespace, item.digest, "live", len(data), kind, file, content
 
     def _intact(self, digest: str, file: str) -> bool:
         data = self.blobs.read(file) if self.blobs else None
@@ -225,6 +237,11 @@ class Store:
         if media_type is None:
             return Artifact(digest, unpack(data), "text/plain")
         return Artifact(digest, data, unpack(media_type))
+
+
+def content_of(item: Block | Media) -> tuple[bytes, str | None]:
+    """With its media type. Text has none."""
+    return (pack(item.text), None) if isinstance(item, Block) else (item.data, item.media_type)
 
 
 def _stored(conversation: str, value: str) -> bytes:

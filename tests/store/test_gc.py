@@ -20,7 +20,8 @@ def talk(store, name, *, days_ago, size=100_000, also=()):
         store.save(id, "view", f"summary of {name}")
         store.log.add_nodes(id, [Node(id, "", 0, "message")])
         store.log.add_aliases(id, {id: id})
-        store.log.record(id, TurnRecord(id, "setup", name, 0.0, 1))
+        if not store.log.answers([id]):
+            store.log.record(id, TurnRecord(id, "setup", name, 0.0, 1))
         store.log.add_mark(id, Mark(id, 0, "pin", name, name))
         store.log.touch(id, name, "chat", id, time.time() - days_ago * 86_400)
     return result

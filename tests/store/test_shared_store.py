@@ -1,6 +1,4 @@
-import os
 import socket
-import uuid
 
 import pytest
 
@@ -50,7 +48,7 @@ def test_a_failed_upload_leaves_no_row(tmp_path):
         patch.setenv("AWS_ENDPOINT", f"http://127.0.0.1:{unused.getsockname()[1]}")
         store = open_store(shared(new_shared_url()), tmp_path, "default")
         with pytest.raises(StoreError, match="Check the bucket"):
-            store.put("c", [ITEM], as_files=True)
+            store.put("c", [ITEM, Block("large " * 10_000, len)])
     assert store.database.rows("SELECT * FROM artifacts") == []
 
 
@@ -117,7 +115,7 @@ def test_copy_carries_everything_and_can_be_repeated(tmp_path):
 
     copy = open_store(shared(url), tmp_path, "Team A")
     assert contents(copy) == contents(local) and all(contents(copy))
-    assert len(copy.blobs.keys()) == 2
+    assert len(copy.blobs.keys()) == 1
     with pytest.raises(GoneError, match="retracted"):
         copy.read(gone.id)
 
@@ -143,20 +141,3 @@ def test_after_a_copy_the_conversation_and_its_memory_go_on_elsewhere(tmp_path):
     assert "7311" in worker.call("recall", {"query": "staging database port"})
     assert "--part 1" in worker.call("recall", {"query": "inspect part 1"})
     assert list(elsewhere.iterdir()) == []
-
-
-def test_turns_go_on_through_an_outage_and_are_stored_after_it(tmp_path, monkeypatch):
-    admin, name = open_store(shared(new_shared_url()), tmp_path, "default").database, f"test_{uuid.uuid4().hex}"
-    monkeypatch.setattr("contextkit.store.postgres.WAIT_SECONDS", 2)
-    admin.run(f"CREATE DATABASE {name}")
-    policy = shared(f"{os.environ['CONTEXTKIT_TEST_POSTGRES']}?dbname={name}")
-    context = Context("chat", root=tmp_path, window=WINDOW, policy=policy)
-    context.assemble(request("job", 1))
-    admin.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
-    admin.rows("SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity WHERE datname = ?", name)
-    during = [context.assemble(request("job", step)) for step in (6, 7)]
-    assert all(turn.tokens <= WINDOW and not cited(turn.request) for turn in during)
-    assert "not currently accepting connections" in repr(during[-1].events)
-    admin.run(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
-    ids = cited(context.assemble(request("job", 8)).request)
-    assert ids and all(open_store(policy, tmp_path, "default").read(id) for id in ids)

@@ -10,7 +10,7 @@ from contextkit.errors import GoneError, StoreError, UnknownIdError
 from contextkit.history.messages import Block, Media, digest_of
 from contextkit.history.records import Mark, Node, TurnRecord
 from contextkit.policy import Policy
-from contextkit.store import CorruptError, memory_store, open_store
+from contextkit.store import ConflictError, CorruptError, memory_store, open_store
 
 ODD = "NUL \0, lone \ud83d, 한글 🙂, '; DROP TABLE nodes; -- ? %s\r\n"
 
@@ -97,6 +97,7 @@ def test_damage_is_noticed_and_mended(store, damage, mend):
     assert store.read(item.id).content == item.text
 
 
+@pytest.mark.parametrize("backend", ["local"])
 def test_a_small_texts_file_is_mended_from_its_row(store):
     item = block("original")
     store.put("c", [item], as_files=True)
@@ -138,9 +139,15 @@ def test_thousands_of_nodes_and_a_fork(store):
 
 def test_the_first_writer_wins(store):
     answers = [TurnRecord("node", "setup", f"view {i} {ODD}", 1.5, 10, ODD) for i in range(8)]
+
+    def recorded(answer):
+        with suppress(ConflictError):
+            store.log.record("c", answer)
+            return answer
+
     with ThreadPoolExecutor(8) as pool:
-        (winner,) = set(pool.map(lambda answer: store.log.record("c", answer), answers))
-    later = store.log.record("c", TurnRecord("earlier node", "setup", "view", 1.5, 10))
+        (winner,) = filter(None, pool.map(recorded, answers))
+    later = recorded(TurnRecord("earlier node", "setup", "view", 1.5, 10))
     store.log.report("node", "setup", 12)
     expected = [replace(winner, reported=12), later]
     assert store.log.answers(["earlier node", "node"]) == expected
