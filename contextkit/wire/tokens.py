@@ -37,7 +37,9 @@ def counter(tokenizer: str = DEFAULT_ENCODING) -> Count:
 
 
 def _count_offline(text: str) -> int:
-    return int(toktok.batch_count([text], DEFAULT_ENCODING, 1)[0])
+    # `batch_count` starts a thread for every call, which takes several times as long as counting a usual message.
+    tokens: int = toktok._encoding(DEFAULT_ENCODING).count(text)
+    return tokens
 
 
 def _tiktoken_counter(name: str) -> Count:
