@@ -58,6 +58,6 @@ def contained(list texts not None, list wholes not None):
     try:
         for whole in wholes:
             note_runs(whole, seen)
-        return [may_be_there(text, seen) and is_within(text, wholes) for text in texts]
+        return [text is not None and may_be_there(text, seen) and is_within(text, wholes) for text in texts]
     finally:
         PyMem_Free(seen)

@@ -53,6 +53,7 @@ class History:
         self._is_shared = False  # with another history, such as a sub-agent's
         self._inherited: list[Mark] = []
         self._system = self._looked_up = ""
+        self._system_key = link("")
         self._trail: Trail | None = None
         self._warnings: list[Event] = []
         if name is None:
@@ -81,7 +82,9 @@ class History:
         own_pins: Sequence[Mark] = (),
     ) -> None:
         """The system text, and the pins that wait for a first request, help to tell unnamed conversations apart."""
-        self._system, self.system_messages = system, offset
+        if system != self._system:
+            self._system, self._system_key = system, link(system)
+        self.system_messages = offset
         same = self.caller.update(natives, offset)
         self.branch.refresh(self.caller.remarked)
         if not self.identity.is_known:
@@ -97,7 +100,7 @@ class History:
 
     def _look_up(self, own_pins: Sequence[Mark]) -> None:
         if self._looked_up != (request := link(self.caller.chain.keys[-1], self._system, self.identity.id)):
-            found = recognise(self.store, self.caller, link(self._system), own_pins)
+            found = recognise(self.store, self.caller, self._system_key, own_pins)
             if found.identity:
                 self._become(found.identity)
             self._inherited, self._warnings = list(found.marks), [UNCLEAR] * found.is_unclear
@@ -174,7 +177,7 @@ class History:
         latest = self.caller.chain.keys[-2 if self.amended and self.identity.is_settled else -1] * (self.name is None)
         self.store.log.touch(self.conversation, self.name, self.format.name, self.branch.head, at, latest, after)
         if self.name is None:
-            self._trail = Trail.of(self.identity, self.caller, link(self._system), echo, has_cut=has_cut)
+            self._trail = Trail.of(self.identity, self.caller, self._system_key, echo, has_cut=has_cut)
             self._trail.write(self.store, self.identity)
 
     def redact_stored(self) -> None:

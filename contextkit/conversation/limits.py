@@ -58,6 +58,7 @@ class WindowLimits:
         self._limits: dict[str, int | None] = {}
         self._meters: dict[str, TokenCalibration] = {}
         self._last_loaded: tuple[str, str] | None = None
+        self._capacity: Capacity | None = None
 
     def window(self, request: Mapping[str, Any]) -> int:
         known = self._known(window_name(request))
@@ -102,9 +103,10 @@ class WindowLimits:
         model = model_of(request)
         rejections = (mark for mark in steering.marks.values() if mark.kind == "rejected")
         ceilings = (_ceiling(mark.text, input_tokens) for mark in rejections if mark.name == model)
-        return Capacity(
-            model, window_name(request), input_tokens, self._meter(model, base), min(ceilings, default=None)
-        )
+        now = Capacity(model, window_name(request), input_tokens, self._meter(model, base), min(ceilings, default=None))
+        if self._capacity is None or now != self._capacity:  # an equal one has its rooms worked out already
+            self._capacity = now
+        return self._capacity
 
     def take_over(self, other: "WindowLimits") -> None:
         self._limits |= {key: limit for key, limit in other._limits.items() if limit}

@@ -7,6 +7,7 @@ from typing import Any
 from contextkit.conversation import stored
 from contextkit.conversation.documents import documents_of
 from contextkit.conversation.history import History
+from contextkit.history.memo import Gathered
 from contextkit.history.messages import Message
 from contextkit.history.steps import Step, step_at
 from contextkit.history.substrings import contained
@@ -28,6 +29,7 @@ class Search:
         self._indexed_to = 0  # a search indexes whatever this has missed
         self._recall: tuple[str, Recall] | None = None
         self._trimmed: tuple[object, list[Document]] | None = None
+        self._texts = _Texts(0)
         self._left: tuple[object, list[Document]] | None = None
 
     @property
@@ -62,7 +64,7 @@ class Search:
         remembered = self._memory.unasked(question.words, question.max_tokens // 2, in_view=in_view)
         edits, offset = draft.view.edits, self._history.system_messages
         gone = list(self._unquoted(draft))
-        tail = documents_of(draft.tail, offset)
+        tail = documents_of(draft.tail, offset) if edits else []
         repeats = {pointer.id for pointer in draft.view.pointers if pointer.id == pointer.target_id}
         gone += [each for each in tail if each.block.id in edits.get(each.position - offset, {}).keys() - repeats]
         room, in_record = question.max_tokens - draft.given.count(remembered), InView.of((), draft.view.opening)
@@ -72,14 +74,12 @@ class Search:
 
     def _unquoted(self, draft: Draft) -> list[Document]:
         """The texts that have left, apart from those said in the record. They change only at a compaction."""
-        steps = draft.given.steps[: step_at(draft.given.steps, draft.view.start)]
-        record = [segment.text for segment in draft.view.record]
-        state = steps, record, self._history.system_messages, self._documents(())
-        if self._left is None or self._left[0] != state:
-            left = self._documents(steps)
-            said = [each for each in left if each.role != "tool"]
-            quoted = set(compress(said, contained([each.block.text.strip() for each in said], record)))
-            self._left = state, list(filterfalse(quoted.__contains__, left))
+        steps, stop = draft.given.steps, step_at(draft.given.steps, draft.view.start)
+        left, record = self._documents(steps, stop), [segment.text for segment in draft.view.record]
+        if self._left is None or self._left[0] != (left, record):
+            words = [*_words_in(self._trimmed_documents()), *self._gathered().words.over(steps, 0, stop)]
+            quoted = set(compress(left, contained(words, record)))
+            self._left = (left, record), list(filterfalse(quoted.__contains__, left))
         return self._left[1]
 
     def note_memory_use(self, draft: Draft) -> None:
@@ -89,7 +89,7 @@ class Search:
         split = step_at(steps, draft.given.seen)
 
         def seen(text: str) -> bool:
-            earlier = (document.block.text for document in self._documents(steps[:split]))
+            earlier = (document.block.text for document in self._documents(steps, split))
             return text in draft.given.preamble.text or any(text in each for each in earlier)
 
         self._memory.observe([use.call for step in steps[split:] for use in step.uses], seen)
@@ -104,12 +104,20 @@ class Search:
             self._indexed_to = waiting[-1].stop
             self.recall.index(documents_of(waiting, self._history.system_messages))
 
-    def _documents(self, steps: Sequence[Step]) -> list[Document]:
-        """The text of these steps, after whatever the host has trimmed from before them."""
+    def _documents(self, steps: Sequence[Step], stop: int | None = None) -> list[Document]:
+        """The text of the steps up to this position, after whatever the host has trimmed from before them."""
+        own, trimmed = self._gathered().documents.over(steps, 0, stop), self._trimmed_documents()
+        return [*trimmed, *own] if trimmed else own
+
+    def _gathered(self) -> "_Texts":
+        if self._texts.offset != self._history.system_messages:
+            self._texts = _Texts(self._history.system_messages)
+        return self._texts
+
+    def _trimmed_documents(self) -> list[Document]:
         history = self._history
-        own = documents_of(steps, history.system_messages)
         if history.name is None:
-            return own
+            return []
         retracted = history.branch.retracted
         state = history.trims, history.summaries, history.has_unsaved_trim, retracted
         if self._trimmed is None or self._trimmed[0] != state:
@@ -117,4 +125,18 @@ class Search:
                 history.store, history.conversation, history.format, history.count, retracted, history.redact
             )
             self._trimmed = state, trimmed
-        return [*self._trimmed[1], *own]
+        return self._trimmed[1]
+
+
+class _Texts:
+    """Those of a history that opens with so many system messages."""
+
+    def __init__(self, offset: int) -> None:
+        self.offset = offset
+        self.documents = Gathered(lambda step: documents_of([step], offset))
+        self.words = Gathered(lambda step: _words_in(documents_of([step], offset)))
+
+
+def _words_in(documents: Sequence[Document]) -> list[str | None]:
+    """For each, what the record would hold of it if it were there whole. It never so holds a tool's output."""
+    return [None if each.role == "tool" else each.block.text.strip() for each in documents]

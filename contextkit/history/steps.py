@@ -26,6 +26,7 @@ from contextkit.policy.hosts import Hosts
 
 T = TypeVar("T")
 BUILT_IN_HOSTS = Hosts()
+_START = attrgetter("start")
 
 
 @dataclass(eq=False)
@@ -196,7 +197,7 @@ class Step:
 
 def step_at(steps: Sequence[Step], index: int) -> int:
     """The position of the first step that starts at or after a message index."""
-    return bisect_left(steps, index, key=attrgetter("start"))
+    return bisect_left(steps, index, key=_START)
 
 
 def message_at(steps: Sequence[Step], index: int) -> Message:

@@ -20,11 +20,11 @@ def condensed(lines: Sequence[Line]) -> list[Line]:
 def _without_repeats(lines: Sequence[Line]) -> list[Line]:
     """The newest copy stays, since it may undo what came between. After an edit or new words, nothing is a repeat."""
     kept: list[Line] = []
-    later: dict[tuple[str, ...], int] = {}
+    later: dict[int, int] = {}
     times: Counter[int] = Counter()
     last_news = -1
     for line in reversed(lines):
-        copy = later.get(key := (line.kind, line.text, line.call))
+        copy = later.get(key := hash((line.kind, line.text, line.call)))
         is_short = line.kind == "user" and line.tokens - TAG_TOKENS < OWN_MEANING_TOKENS
         if copy is not None and not is_short and (copy >= last_news or line.topic == NOTICE or line.kind == "summary"):
             times[copy] += 1

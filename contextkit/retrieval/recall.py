@@ -130,8 +130,10 @@ class Recall:
         self, message: str, documents: Sequence[Document], max_tokens: int, in_view: InView = NOTHING
     ) -> Found | None:
         """Cited passages that the user's message clearly refers to, if there are any."""
+        if not documents or max_tokens <= 0:
+            return None
         query, sentences = subject_of(message)
-        if not query or not documents or max_tokens <= 0:
+        if not query:
             return None
         asks = any(sentence.asks for sentence in sentences)
         if not asks and any(each.role == "user" and message in each.block.text for each in reversed(documents)):

@@ -1,7 +1,7 @@
 """The latest result of each test run, linter and build, and the errors that nothing has cleared since."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from contextkit.caching import cached_property
@@ -11,9 +11,9 @@ from contextkit.history.actions.shell import pipelines_of
 from contextkit.history.excerpts import clipped
 from contextkit.history.failures import error_lines
 from contextkit.history.hosts import tools
-from contextkit.history.memo import Memo
+from contextkit.history.steps import ToolUse
 from contextkit.record.calls import folder_of, process_of
-from contextkit.summary.facts import PROSE, Placed, launched_as
+from contextkit.summary.facts import PROSE, Placed, Uses, launched_as
 from contextkit.summary.schema import Entry
 
 MOST_CHECKS = 5
@@ -53,17 +53,18 @@ class Program:
         return not (self.folder and other.folder) or same_file(self.folder, other.folder)
 
 
-def latest_results(uses: Sequence[Placed], memo: Memo, *, verbatim: bool) -> list[Entry]:
+def latest_results(uses: Uses, *, verbatim: bool) -> list[Entry]:
     """Oldest first. A run is left out once later ones have tried the same, or the like of it after an edit."""
     results: list[list[Entry]] = []
     later: list[tuple[Program, int]] = []
     checks = failures = 0
-    programs_of, errors_in = memo.of(_programs), memo.of(error_lines)
+    programs_of, errors_in = uses.memo.of(_programs), uses.memo.of(error_lines)
     for edits, launch, ended in _runs_newest_first(uses):
         action, programs = ended.use.action, programs_of(launch)
         is_check = bool(action.verdict) or any(program.checks for program in programs)
         telling = [program for program in programs if program.checks] or programs
-        superseded = all(
+        has_no_place = checks == MOST_CHECKS if is_check else not action.failed or failures == MOST_OTHER_FAILURES
+        is_left_out = has_no_place or all(
             any(
                 new.covers(old) or (new.name == old.name and new.runs_beside(old) and (since < edits or not is_check))
                 for new, since in later
@@ -71,7 +72,7 @@ def latest_results(uses: Sequence[Placed], memo: Memo, *, verbatim: bool) -> lis
             for old in telling
         )
         later += [(program, edits) for program in programs]
-        if superseded or (checks == MOST_CHECKS if is_check else not action.failed or failures == MOST_OTHER_FAILURES):
+        if is_left_out:
             continue
         checks, failures = checks + is_check, failures + (not is_check)
         outcome = (
@@ -90,11 +91,11 @@ def latest_results(uses: Sequence[Placed], memo: Memo, *, verbatim: bool) -> lis
     return [entry for entries in reversed(results) for entry in entries]
 
 
-def _runs_newest_first(uses: Sequence[Placed]) -> Iterator[tuple[int, Placed, Placed]]:
+def _runs_newest_first(uses: Uses) -> Iterator[tuple[int, Placed, Placed]]:
     """The number of edits since, the call that started the run, and the one that saw it end."""
-    launches = {launched_as(each.use): each for each in uses if each.use.action.running and not process_of(each.use)}
+    launches = {launched_as(each.use): each for each in uses.where(_launches)}
     edits = runs = 0
-    for placed in reversed(uses):
+    for placed in reversed(uses.all):
         use, action = placed.use, placed.use.action
         is_run = (
             action.exercises
@@ -109,6 +110,10 @@ def _runs_newest_first(uses: Sequence[Placed]) -> Iterator[tuple[int, Placed, Pl
             if (runs := runs + 1) == RUNS_READ:
                 return
         edits += any(not change.path.endswith(PROSE) for change in action.changes)
+
+
+def _launches(use: ToolUse) -> bool:
+    return use.action.running and not process_of(use)
 
 
 def _programs(launch: Placed) -> list[Program]:

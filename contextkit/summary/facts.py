@@ -1,17 +1,17 @@
 """What code can know of where things stand. It is read from the log each time, so none of it can go stale."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
-from operator import attrgetter
 
 from contextkit.caching import cached_property
 from contextkit.history.actions import same_file
 from contextkit.history.excerpts import clipped
 from contextkit.history.hosts import tools, wrappers
+from contextkit.history.memo import Memo
 from contextkit.history.messages import RETRACTED, Block, fields_of, text_at
-from contextkit.history.steps import Step, ToolUse
+from contextkit.history.steps import Step, ToolUse, step_at
 from contextkit.history.todos import Status as TodoStatus
 from contextkit.history.todos import TodoUpdate, update_by, updated
 from contextkit.history.voices import pieces_of
@@ -42,22 +42,50 @@ class Placed:
         return max(blocks, key=lambda block: len(block.text), default=self.use.call.block)
 
     @cached_property
-    def changes_files(self) -> bool:
-        action = self.use.action
-        return bool(action.changes or action.removed or action.restored)
-
-    @cached_property
     def label(self) -> str:
         return call_of(self.use, LABEL_CHARS)
 
 
-def uses_in(steps: Sequence[Step]) -> list[Placed]:
-    return [placed for step in steps for placed in step.derived(_placed)]
+@dataclass(frozen=True)
+class Uses:
+    """The calls in `steps[start:stop]`."""
+
+    steps: Sequence[Step]
+    memo: Memo
+    start: int
+    stop: int | None = None
+
+    def before(self, index: int) -> "Uses":
+        return replace(self, stop=step_at(self.steps, index))
+
+    def since(self, index: int) -> "Uses":
+        return replace(self, start=max(self.start, step_at(self.steps, index)))
+
+    @cached_property
+    def all(self) -> list[Placed]:
+        return self.memo.gathered(_placed).over(self.steps, self.start, self.stop)
+
+    def where(self, test: Callable[..., object], *arguments: Hashable) -> list[Placed]:
+        """`test` is given each call once in its life, so may depend on nothing but that and the arguments."""
+        return self.memo.gathered(_Passing(test, arguments)).over(self.steps, self.start, self.stop)
 
 
-def todos(steps: Sequence[Step]) -> list[Entry]:
+@dataclass(frozen=True)
+class _Passing:
+    test: Callable[..., object]
+    arguments: tuple[Hashable, ...]
+
+    def __call__(self, step: Step) -> list[Placed]:
+        return [placed for placed in _placed(step) if self.test(placed.use, *self.arguments)]
+
+
+def last_uses(steps: Sequence[Step], horizon_steps: int, memo: Memo) -> Uses:
+    return Uses(steps, memo, max(len(steps) - horizon_steps, 0))
+
+
+def todos(steps: Sequence[Step], memo: Memo) -> list[Entry]:
     """The agent's list, whole. One that a tool printed is tool output, and stays out."""
-    written = [(step.start, update) for step in steps for update in step.derived(_todo_updates)]
+    written = memo.gathered(_todo_updates).over(steps)
     return [
         Entry(section=section, text=clipped(item.text, TODO_CHARS), source="", at=written[-1][0], status="todo")
         for item in updated(update for _, update in written)
@@ -65,7 +93,11 @@ def todos(steps: Sequence[Step]) -> list[Entry]:
     ]
 
 
-def files(uses: Sequence[Placed]) -> list[Entry]:
+def changes_files(use: ToolUse) -> bool:
+    return bool(use.action.changes or use.action.removed or use.action.restored)
+
+
+def files(uses: Uses) -> list[Entry]:
     """The net change to each file, the most recently changed last."""
     changed: dict[str, tuple[str, Placed]] = {}
     by_name: dict[str, list[str]] = {}
@@ -78,7 +110,7 @@ def files(uses: Sequence[Placed]) -> list[Entry]:
         spellings += [path] * (path not in spellings)
         changed[path] = "written" if (before, status) == ("written", "edited") else status, placed
 
-    for placed in filter(attrgetter("changes_files"), uses):
+    for placed in uses.where(changes_files):
         action = placed.use.action
         for change in action.changes:
             written = change.old is None and change.new is not None
@@ -88,17 +120,19 @@ def files(uses: Sequence[Placed]) -> list[Entry]:
                 inside = [each for each in changed if _is_inside(each, path)]
                 for each in inside or [path] * (path != "."):
                     note(each, status, placed)
-    return [
-        Entry(section="file", text=path[:PATH_CHARS], source=placed.use.call.block.id, at=placed.at, status=status)
-        for path, (status, placed) in changed.items()
-    ]
+    entry_of = uses.memo.of(_file_entry)
+    return [entry_of(path, status, placed) for path, (status, placed) in changed.items()]
 
 
-def unchecked_edits(uses: Sequence[Placed]) -> list[str]:
+def _file_entry(path: str, status: str, placed: Placed) -> Entry:
+    return Entry(section="file", text=path[:PATH_CHARS], source=placed.use.call.block.id, at=placed.at, status=status)
+
+
+def unchecked_edits(uses: Uses) -> list[str]:
     """The files edited since anything was last run, apart from prose, which no run would check."""
     paths: list[str] = []
     removed: list[str] = []
-    for action in (placed.use.action for placed in reversed(uses)):
+    for action in (placed.use.action for placed in reversed(uses.all)):
         if action.exercises or action.kind == "commit":
             break
         removed += [*action.removed, *action.restored, *(change.path for change in action.changes if change.removes)]
@@ -112,7 +146,7 @@ def jobs(steps: Sequence[Step]) -> list[Entry]:
     """Commands that had not ended when they were last heard of."""
     running: dict[str, Placed] = {}
     for step in steps:
-        for placed in step.derived(_placed):
+        for placed in _placed(step):
             use, process = placed.use, process_of(placed.use) if running else None
             if use.action.running and not process and (started := launched_as(use)):
                 running[started] = placed
@@ -132,17 +166,25 @@ def launched_as(use: ToolUse) -> str | None:
     return found[found.lastindex or 0] if found else None
 
 
-def shell_folder(uses: Sequence[Placed]) -> str:
+def shell_folder(uses: Uses) -> str:
     """Where the last command to name a folder ran."""
     relative: list[str] = []
-    for use in (placed.use for placed in reversed(uses) if placed.use.action.command):
-        stated = text_at(fields_of(use.call.arguments), tools.WORKING_FOLDER_KEYS) or ""
+    for use in (placed.use for placed in reversed(uses.where(_names_a_folder))):
+        stated = _stated_folder(use)
         folder = "" if "cd: " in use.output.body[:200] else use.action.folder
         if folder.startswith(("/", "~")) or stated:
             base = [folder] if folder.startswith(("/", "~")) else [stated, folder]
             return ", then ".join(filter(None, [*base, *relative[:1]]))[:PATH_CHARS]
         relative += [folder] * bool(folder)
     return "".join(relative[:1])[:PATH_CHARS]
+
+
+def _names_a_folder(use: ToolUse) -> bool:
+    return bool(use.action.command and (use.action.folder or _stated_folder(use)))
+
+
+def _stated_folder(use: ToolUse) -> str:
+    return text_at(fields_of(use.call.arguments), tools.WORKING_FOLDER_KEYS) or ""
 
 
 def record_ids(uses: Sequence[Placed]) -> Iterator[Entry]:
@@ -162,14 +204,12 @@ def record_ids(uses: Sequence[Placed]) -> Iterator[Entry]:
                 )
 
 
-def artifacts(uses: Sequence[Placed], threshold_tokens: int, most: int) -> list[Entry]:
+def artifacts(uses: Uses, threshold_tokens: int, most: int) -> list[Entry]:
     """The newest large results, apart from the project's files, which can be read again."""
     large = (
         (placed, block)
-        for placed in reversed(uses)
-        if placed.use.result and placed.use.result.tokens >= threshold_tokens
-        if not is_look(placed.use) and placed.use.action.kind not in ("edit", "recall")
-        for block in reversed(placed.use.result.blocks)
+        for placed in reversed(uses.where(_returned_much, threshold_tokens))
+        for block in reversed(placed.use.result.blocks if placed.use.result else ())
         if block.tokens >= threshold_tokens
     )
     return [
@@ -178,7 +218,16 @@ def artifacts(uses: Sequence[Placed], threshold_tokens: int, most: int) -> list[
     ]
 
 
+def _returned_much(use: ToolUse, threshold_tokens: int) -> bool:
+    is_large = use.result is not None and use.result.tokens >= threshold_tokens
+    return is_large and not is_look(use) and use.action.kind not in ("edit", "recall")
+
+
 def _placed(step: Step) -> tuple[Placed, ...]:
+    return step.derived(_unretracted)
+
+
+def _unretracted(step: Step) -> tuple[Placed, ...]:
     return tuple(Placed(step.start, use) for use in step.uses if not (use.result and RETRACTED in use.result.text))
 
 
@@ -186,10 +235,11 @@ def _is_inside(path: str, folder: str) -> bool:
     return folder == "." or f"/{folder.strip('/')}/" in f"/{path}"
 
 
-def _todo_updates(step: Step) -> tuple[TodoUpdate, ...]:
-    uses = (placed.use for placed in step.derived(_placed))
+def _todo_updates(step: Step) -> list[tuple[int, TodoUpdate]]:
+    uses = (placed.use for placed in _placed(step))
     updates = ((update_by(use), use.call.block.text) for use in uses)
-    return tuple(update for update, sent in updates if update.items and all(item.text in sent for item in update.items))
+    own = (update for update, sent in updates if update.items and all(item.text in sent for item in update.items))
+    return [(step.start, update) for update in own]
 
 
 def _has_ended(use: ToolUse) -> bool:

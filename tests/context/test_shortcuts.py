@@ -3,7 +3,7 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from contextkit.history.memo import Memo
+from contextkit.history.memo import Gathered, Memo
 from contextkit.history.substrings import contained, reference_contained
 from contextkit.planning.sections.working_set.scan import places_of, reference_places_of
 from contextkit.wire.canonical import canonical_json, reference_canonical_json
@@ -18,7 +18,7 @@ VALUES = st.recursive(
 
 @given(st.lists(TEXTS, max_size=3), st.lists(TEXTS), st.integers(0, 20), st.integers(0, 40))
 def test_the_native_search_for_texts_agrees_with_its_twin(wholes, others, start, stop):
-    texts = [*others, *(whole[start:stop] for whole in wholes), "".join(wholes)]
+    texts = [*others, *(whole[start:stop] for whole in wholes), "".join(wholes), None]
     assert contained(texts, wholes) == reference_contained(texts, wholes)
 
 
@@ -43,3 +43,14 @@ def test_a_memo_keeps_only_what_its_last_round_asked_for():
     for texts in ("aab", "bc", "abc"):
         assert "".join(map(memo.of(upper), texts)) == texts.upper()
     assert worked_out == ["a", "b", "c", "a"]
+
+
+PLACES = st.integers(0, 12)
+
+
+@given(st.lists(st.tuples(PLACES, st.lists(st.integers(0, 3), max_size=6), PLACES, PLACES)))
+def test_what_is_gathered_follows_a_history_that_grows_and_is_rewound(turns):
+    gathered, steps = Gathered(list), []
+    for kept, sizes, start, stop in turns:
+        steps[kept:] = [[object() for _ in range(size)] for size in sizes]
+        assert gathered.over(steps, start, stop) == [each for step in steps[start:stop] for each in step]

@@ -26,11 +26,11 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
     count, start = draft.given.count, draft.view.start
     if not start:
         return draft.changed(evidence="")
-    uses = facts.uses_in(draft.given.steps[-HORIZON_STEPS:])
+    uses = facts.last_uses(draft.given.steps, HORIZON_STEPS, draft.given.memo)
     entries = _by_worth(draft, uses)
     notes = [entry for entry in stored_notes(draft.view.summary).entries if entry.section in OF_THE_PAST]
     unchecked = ["/".join(path.split("/")[-2:]) for path in facts.unchecked_edits(uses)[-NAMED_UNCHECKED:]]
-    moved_since = any(placed.use.action.folder for placed in uses if placed.at >= start)
+    moved_since = any(placed.use.action.folder for placed in uses.since(start).all)
     values = {"tool": draft.tool_name, "folder": "", "shell": "" if moved_since else facts.shell_folder(uses)}
     if not (entries or values["shell"]):
         return draft.changed(evidence="")
@@ -56,19 +56,16 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
     return draft.changed(evidence=text if tokens <= most else "").citing(archived)
 
 
-def _by_worth(draft: Draft, uses: list[facts.Placed]) -> list[Entry]:
+def _by_worth(draft: Draft, uses: facts.Uses) -> list[Entry]:
     """What the recent steps or the record show anyway is left out."""
     policy, start = draft.policy, draft.view.start
     verbatim = policy.compaction.strategy.exact_strings == "verbatim"
-    left = [placed for placed in uses if placed.at < start]
-    results = [entry for entry in latest_results(uses, draft.given.memo, verbatim=verbatim) if entry.at < start]
+    left = uses.before(start)
+    results = [entry for entry in latest_results(uses, verbatim=verbatim) if entry.at < start]
     jobs = [entry for entry in facts.jobs(draft.given.steps[-JOBS_HORIZON_STEPS:]) if entry.at < start][-MOST_JOBS:]
-    files = (
-        facts.files(uses)[::-1]
-        if any(placed.use.action.changes or placed.use.action.removed for placed in left)
-        else []
-    )
-    ids = {entry.text: entry for entry in facts.record_ids(left[-10 * MOST_IDS :]) if verbatim}
+    has_changed = any(each.use.action.changes or each.use.action.removed for each in left.where(facts.changes_files))
+    files = facts.files(uses)[::-1] if has_changed else []
+    ids = {entry.text: entry for entry in facts.record_ids(left.all[-10 * MOST_IDS :]) if verbatim}
     unseen = [entry for entry in ids.values() if not draft.has_in_record(entry.text.partition(":")[2].strip(' "'))]
     large = facts.artifacts(left, policy.offload.threshold_tokens, policy.offload.manifest_max_items)
     large = [entry for entry in large if not draft.has_in_record(entry.source)]

@@ -3,6 +3,7 @@
 from contextkit.history.excerpts import quoted
 from contextkit.history.hosts.wrappers import SKILL_SUBJECTS
 from contextkit.history.messages import Count
+from contextkit.history.steps import Step
 from contextkit.history.view import Segment
 from contextkit.history.voices import Piece, pieces_of
 from contextkit.planning.draft import Draft
@@ -56,11 +57,15 @@ def _shortened(piece: Piece, max_tokens: int, count: Count, cite: bool) -> Line:
 def _in_force(draft: Draft) -> list[Piece]:
     """The newest copy of each, unless that is still among the recent steps."""
     newest: dict[str, list[Piece]] = {}
-    for piece in (piece for step in draft.given.steps for piece in pieces_of(step)):
-        if piece.voice == "standing" or (piece.voice == "host" and piece.subject in newest):
+    for piece in draft.given.memo.gathered(_from_host).over(draft.given.steps):
+        if piece.voice == "standing" or piece.subject in newest:
             beside = [other for other in newest.get(piece.subject, ()) if other.at == piece.at]
             newest[piece.subject] = [*beside, piece]
     return [piece for pieces in newest.values() for piece in pieces if piece.at < draft.view.start]
+
+
+def _from_host(step: Step) -> list[Piece]:
+    return [piece for piece in pieces_of(step) if piece.voice in ("standing", "host")]
 
 
 def _is_skill(piece: Piece) -> bool:

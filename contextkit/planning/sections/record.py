@@ -5,7 +5,8 @@ retracted, it is written afresh from the log as one thinned segment. So nothing 
 """
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import filterfalse, groupby
+from operator import attrgetter
 
 from contextkit.history.messages import Count
 from contextkit.history.steps import message_at, step_at
@@ -87,8 +88,7 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
 
 def _thinned(draft: Draft, notes: Sequence[Entry], target: int, for_words: int, known_page: str) -> Draft:
     given, count = draft.given, draft.given.count
-    steps = given.steps[: step_at(given.steps, draft.view.start)]
-    pages = pages_of(lines_of(steps, _recorder(draft)), count, given.memo) if given.can_store else {}
+    pages = pages_of(_as_recorded(draft, 0, draft.view.start), count, given.memo) if given.can_store else {}
 
     index = index_of(pages, count)
 
@@ -135,18 +135,22 @@ def _recorder(draft: Draft) -> Recorder:
 
 def _lines(draft: Draft, since: int, notes: Sequence[Entry]) -> list[Line]:
     """Without the steps that stay whole, and without a host's text that has become a standing instruction."""
-    steps, view = draft.given.steps, draft.view
-    folded = {start for fold in view.folds for start in fold.steps}
+    view = draft.view
+    recorded = _as_recorded(draft, since, view.start)
+    looping = (start for fold in view.folds for start in fold.steps if since <= start < view.start)
+    folded = {line for start in looping for line in _as_recorded(draft, start, start + 1) if not line.is_users}
     standing = view.instructions.text if view.instructions else ""
-    recorder = _recorder(draft)
-    lines: list[Line] = []
-    for step in steps[step_at(steps, since) : step_at(steps, view.start)]:
-        own = step.derived(recorder)
-        lines += [line for line in own if line.is_users] if step.start in folded else own
-    lines = [line for line in lines if line.kind != "host" or line.text not in standing]
+    unfolded = filterfalse(folded.__contains__, recorded)
+    lines = [line for line in unfolded if line.kind != "host" or line.text not in standing]
     lines += [_fold_line(fold, draft) for fold in view.folds if since <= fold.steps[-1] < view.start]
     lines += _notes([entry for entry in notes if (entry.span_stop or entry.at + 1) > since], draft)
-    return condensed(sorted(lines, key=lambda line: line.at))
+    return condensed(sorted(lines, key=attrgetter("at")))
+
+
+def _as_recorded(draft: Draft, start: int, stop: int) -> list[Line]:
+    """Of the steps that begin between these history indexes."""
+    steps, lines = draft.given.steps, draft.given.memo.gathered(_recorder(draft))
+    return lines.over(steps, step_at(steps, start), step_at(steps, stop))
 
 
 def _notes(entries: Sequence[Entry], draft: Draft) -> list[Line]:

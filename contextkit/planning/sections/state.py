@@ -34,9 +34,9 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
         "words": [_current(live, draft)]
         if live and live.at < draft.view.start and live.at != draft.view.request
         else [],
-        "unchecked": facts.unchecked_edits(facts.uses_in(draft.given.steps[-100:])),
+        "unchecked": facts.unchecked_edits(facts.last_uses(draft.given.steps, 100, draft.given.memo)),
     }
-    todos = [entry for entry in facts.todos(draft.given.steps) if entry.at < draft.view.start]
+    todos = [entry for entry in facts.todos(draft.given.steps, draft.given.memo) if entry.at < draft.view.start]
     # Finished items leave first, and then the end of the list: the next thing to do is at its start.
     queue = [
         *(each for each in todos if each.section == "done"),
