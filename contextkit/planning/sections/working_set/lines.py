@@ -7,8 +7,8 @@ that they bring back, per token.
 
 import heapq
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from contextkit.history.actions import same_file
@@ -17,7 +17,7 @@ from contextkit.history.memo import Memo
 from contextkit.history.messages import Count
 from contextkit.history.steps import Step
 from contextkit.planning.sections.working_set.mentions import USED, Source
-from contextkit.planning.sections.working_set.names import Name, ranked
+from contextkit.planning.sections.working_set.names import ranked
 from contextkit.planning.sections.working_set.scan import names_in, places_of
 
 NAMES_TRIED = 400
@@ -58,8 +58,9 @@ def real_lines(
     floor = FLOOR / budget_tokens
     names = list(islice(ranked(steps, visible, floor * HEADING_TOKENS / 2), NAMES_TRIED))
     worths, gone = {name.text: name.worth for name in names}, _Gone(steps)
-    found_in = memo.of(_found_in)
-    offers = list({each.text: each for name in names for each in islice(_offers(name, gone, found_in), 2)}.values())
+    candidates = memo.of(_candidates)
+    offered = (candidates(name.text, gone.in_what_is_left(name.sources)) for name in names)
+    offers = list({each.text: each for own in offered for each in islice(filterfalse(gone.has, own), 2)}.values())
 
     def cost(offer: Candidate) -> float:
         return len(offer.text) / CHARS_PER_TOKEN + (HEADING_TOKENS if offer.source else 1)
@@ -96,17 +97,24 @@ class _Gone:
                 self._lines.update(old)
                 self._lines.difference_update(new)
                 (self._files.add if is_removed else self._files.discard)(path)
+        self._last_parts = {each.rpartition("/")[2] for file in self._files for each in (file, file.strip("/"))}
 
-    def has_file(self, path: str) -> bool:
+    def has(self, offer: Candidate) -> bool:
+        if offer.source is None:
+            return self._has_file(offer.text)
+        return not offer.is_whole and self._has_line(offer.text)
+
+    def in_what_is_left(self, sources: list[Source]) -> tuple[Source, ...]:
+        return tuple([source for source in sources if not self._has_file(source.place)] if self._files else sources)
+
+    def _has_file(self, path: str) -> bool:
         if (verdict := self._verdicts.get(path)) is None:
-            inside = (same_file(path, file) or f"/{file.strip('/')}/" in f"/{path}" for file in self._files)
+            files = () if self._last_parts.isdisjoint(path.split("/")) else self._files
+            inside = (same_file(path, file) or f"/{file.strip('/')}/" in f"/{path}" for file in files)
             verdict = self._verdicts[path] = any(inside)
         return verdict
 
-    def in_what_is_left(self, sources: list[Source]) -> list[Source]:
-        return [source for source in sources if not self.has_file(source.place)] if self._files else sources
-
-    def has_line(self, line: str) -> bool:
+    def _has_line(self, line: str) -> bool:
         """A search puts the file and the line's number before it, and a diff a sign."""
         return bool(self._lines) and (line in self._lines or _PREFIX.sub("", line).strip() in self._lines)
 
@@ -124,28 +132,19 @@ def _losses(step: Step) -> tuple[tuple[str, bool, tuple[str, ...], tuple[str, ..
     return tuple(losses)
 
 
-def _offers(name: Name, gone: _Gone, found_in: Callable[[Source, str, bool], list[Candidate]]) -> Iterator[Candidate]:
-    """The best first."""
-    text, sources = name.text, gone.in_what_is_left(name.sources)
-    if text.startswith("/dev/"):
-        return
-    if ("/" in text or "." in text) and _PATH.fullmatch(text):
+def _candidates(name: str, sources: tuple[Source, ...]) -> list[Candidate]:
+    """The best first: definitions, and then the shortest uses."""
+    if name.startswith("/dev/"):
+        return []
+    if ("/" in name or "." in name) and _PATH.fullmatch(name):
         # One that only a file's text mentions may be an example, an import or long gone.
-        if any(source.kind != "file" or text not in source.text for source in sources) and not gone.has_file(text):
-            parts = text.split("/")
-            yield Candidate(text, None, ["/".join(parts[at:]) for at in range(len(parts))], 1)
-        return
+        if all(source.kind == "file" and name in source.text for source in sources):
+            return []
+        parts = name.split("/")
+        return [Candidate(name, None, ["/".join(parts[at:]) for at in range(len(parts))], 1)]
     was_used = any(source.weight >= USED for source in sources)
-    uses = []
-    for source in sources:
-        for offer in found_in(source, text, was_used) if source.text else ():
-            if offer.factor != DEFINITION_WORTH:
-                uses.append(offer)
-            elif offer.is_whole or not gone.has_line(offer.text):
-                yield offer
-    for offer in sorted(uses, key=lambda offer: len(offer.text)):
-        if offer.is_whole or not gone.has_line(offer.text):
-            yield offer
+    found = [offer for source in sources if source.text for offer in _found_in(source, name, was_used)]
+    return sorted(found, key=lambda offer: -1 if offer.factor == DEFINITION_WORTH else len(offer.text))
 
 
 def _found_in(source: Source, name: str, was_used: bool) -> list[Candidate]:
