@@ -88,7 +88,8 @@ class TurnRecords:
 
     def _saved_apart(self, view: View, stored: View) -> str:
         """The view as text, with a key in place of each segment and note. Only new ones are written."""
-        known = {id(segment) for segment in (stored.instructions, *stored.record, *stored.notes)}
+        notes = stored.notes if stored.record else ()  # format 1 has no record, and keeps notes within the view
+        known = {id(segment) for segment in (stored.instructions, *stored.record, *notes)}
 
         def key_of(segment: Segment | Note) -> str:
             text = json.dumps(segment.model_dump(exclude_defaults=True))

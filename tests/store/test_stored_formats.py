@@ -73,6 +73,14 @@ def test_the_conversation_goes_on_with_its_marks_its_summary_and_its_search(old_
     assert example.RETRACTED not in context.call("recall", {"pattern": r"^4\.1 "})
 
 
+def test_a_view_that_is_added_to_can_be_read_by_the_next_worker(old_run, tmp_path):
+    old = old_run["request"]
+    context_in(tmp_path).pin("Mind the gap.")
+    for _ in range(2):
+        turn = context_in(tmp_path).assemble(old)
+        assert "store_failed" not in [event.kind for event in turn.events] and "Mind the gap." in str(turn.request)
+
+
 @pytest.mark.parametrize("old_run", [1], indirect=True)
 def test_a_conversation_from_before_the_record_gets_one_from_the_log(old_run, tmp_path):
     context, old = context_in(tmp_path), old_run["request"]
