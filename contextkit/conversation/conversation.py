@@ -151,7 +151,8 @@ class Conversation:
         """Nothing is sent before what it cites is stored."""
         history, store = self._bound.history, self._bound.history.store
         leaving, files = draft.leaving_since(arrival.start)
-        with store.transaction(durable=bool(leaving or files or draft.given.new_policy)):
+        new = (item for message in history.branch.messages[draft.given.seen :] for item in message.items)
+        with store.staging(new), store.transaction(durable=bool(leaving or files or draft.given.new_policy)):
             store.put(history.conversation, files, as_files=True)
             store.put(history.conversation, leaving)
             if draft.given.new_policy:

@@ -2,10 +2,11 @@
 
 import os
 import re
+import secrets
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -88,15 +89,34 @@ class Files:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._unflushed: set[Path] = set()
+        self._staged: dict[str, Path] = {}
         self._lock = Lock()
 
     def new_key(self, scope: str, digest: str, suffix: str) -> str:
         return f"{scope}/{digest}.{suffix}"
 
-    def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None:
+    @contextmanager
+    def staged(self, key: str, data: bytes) -> Iterator[None]:
+        """Puts it on the disk under another name. Meanwhile, `write` has only to rename it."""
         with self._at(key, "write") as path:
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            write_whole(path, data, prefix=f"{path.name}.")
+            partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.part")
+            write_whole(partial, data, prefix=f"{path.name}.", durable=True)
+        self._staged[key] = partial
+        try:
+            yield
+        finally:
+            self._staged.pop(key, None)
+            with suppress(OSError):
+                partial.unlink()
+
+    def write(self, key: str, data: bytes, *, only_copy: bool = True) -> None:
+        with self._at(key, "write") as path:
+            try:
+                self._staged.pop(key).replace(path)
+            except (KeyError, FileNotFoundError):  # clean-up may have taken it
+                path.parent.mkdir(mode=0o700, exist_ok=True)
+                write_whole(path, data, prefix=f"{path.name}.")
         if only_copy:
             with self._lock:
                 self._unflushed |= {path, path.parent, self._folder}

@@ -10,18 +10,19 @@ needs no flush. Nobody greps a bucket, so a shared store writes no twins.
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from contextkit.errors import GoneError, StoreError, UnknownIdError
 from contextkit.history.messages import Block, Media, digest_of
 from contextkit.store.database import Database, Row, compressed, expanded, pack, unpack
-from contextkit.store.files import Blobs
+from contextkit.store.files import Blobs, Files
 from contextkit.store.handles import HandleTable
 from contextkit.store.log import LogTables
 
 INLINE_BYTES = 32 * 1024
+STAGED_BYTES = 1024 * 1024
 RETRACTED = "retracted:"
 """Before an id, the key of a namespace-wide value: why some conversation retracted it."""
 
@@ -91,6 +92,18 @@ class Store:
             yield
             if durable and self.blobs:
                 self.blobs.flush()
+
+    @contextmanager
+    def staging(self, items: Iterable[Block | Media]) -> Iterator[None]:
+        """Round a transaction that will put these. A local store has one writer, so large files go to disk first."""
+        large = {item.digest: item for item in items if _length_of(item) >= STAGED_BYTES}
+        with ExitStack() as stack:
+            if large and isinstance(self.blobs, Files):
+                for digest in large.keys() - {digest for digest, _, _ in self._known(large)}:
+                    data, media_type = content_of(large[digest])
+                    key = self.blobs.new_key(self.namespace, digest, _suffix_of(media_type))
+                    stack.enter_context(self.blobs.staged(key, data))
+            yield
 
     def put(self, conversation: str, items: Iterable[Block | Media], *, as_files: bool = False) -> None:
         """Keep these, and note that the conversation cites them. `as_files` also mends damaged files."""
@@ -214,8 +227,7 @@ class Store:
         data, media_type = content_of(item)
         inline = self._is_inline(data, media_type)
         if self.blobs and (as_file or not inline):
-            suffix = "txt" if media_type is None else _SUFFIXES.get(media_type, "bin")
-            file = file or self.blobs.new_key(self.namespace, item.digest, suffix)
+            file = file or self.blobs.new_key(self.namespace, item.digest, _suffix_of(media_type))
             self.blobs.write(file, data, only_copy=not inline)
         kind = None if media_type is None else pack(media_type)
         content = (compressed(data) if kind is None and len(data) <= INLINE_BYTES else data) if inline else None
@@ -242,6 +254,14 @@ class Store:
 def content_of(item: Block | Media) -> tuple[bytes, str | None]:
     """With its media type. Text has none."""
     return (pack(item.text), None) if isinstance(item, Block) else (item.data, item.media_type)
+
+
+def _length_of(item: Block | Media) -> int:
+    return len(item.text if isinstance(item, Block) else item.data)
+
+
+def _suffix_of(media_type: str | None) -> str:
+    return "txt" if media_type is None else _SUFFIXES.get(media_type, "bin")
 
 
 def _stored(conversation: str, value: str) -> bytes:

@@ -2,11 +2,12 @@ import os
 import shutil
 import sqlite3
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
-from contextkit import Index
+from contextkit import Context, Index
 from contextkit.errors import PolicyError, StoreError
 from contextkit.history.messages import Block
 from contextkit.policy import Policy
@@ -45,6 +46,28 @@ def test_stubbing_small_texts_takes_one_flush(tmp_path, monkeypatch):
     with store.transaction(durable=True):
         store.put("c", [ITEM, Block("another", len)], as_files=True)
     assert len(flushed) == 1
+
+
+@pytest.mark.parametrize("is_swept", [False, True])
+def test_another_conversation_has_its_turn_while_a_large_result_goes_to_disk(tmp_path, monkeypatch, is_swept):
+    busy, other = (Context("chat", window=8_000, root=tmp_path, namespace=name) for name in "ab")
+    large, hello = "A line of an export.\n" * 60_000, [{"role": "user", "content": "Export it."}]
+    call = {"id": "1", "type": "function", "function": {"name": "export", "arguments": "{}"}}
+    step = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "1", "content": large}]
+    turns, replace = [], os.replace
+
+    def on_reaching_the_disk(source, target):
+        replace(source, target)
+        if os.path.getsize(target) == len(large) and not turns:
+            turns.append(thread.submit(other.assemble, {"messages": hello}).result(timeout=20))
+            if is_swept:
+                os.unlink(target)
+
+    monkeypatch.setattr(os, "replace", on_reaching_the_disk)
+    with ThreadPoolExecutor(1) as thread:
+        turn = busy.assemble({"messages": [*hello, *step]})
+    assert len(turns) == 1 and all(event.kind != "store_failed" for event in (*turn.events, *turns[0].events))
+    assert [path.read_text() for path in tmp_path.glob(".agent/artifacts/a/*")] == [large]
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):
