@@ -38,11 +38,15 @@ for path in Path(build).glob("*.so"):
     spec.loader.exec_module(built[path.stem])
 import contextkit.retrieval.kernels, contextkit.vsa.kernels
 from contextkit.conversation import caller
+from contextkit.history import substrings
 from contextkit.planning.sections.working_set import scan
+from contextkit.wire import canonical
 
 assert contextkit.vsa.kernels.active is built["_vsa"] and "avx512" in built["_vsa"].backends()
 assert contextkit.retrieval.kernels.active is built["_terms"]
 assert scan.names_in is built["_names"].names_in and caller._Watch is built["_watch"].Watch
+assert substrings.contained is built["_substrings"].contained
+assert canonical.canonical_json.func is built["_canonical"].canonical_json
 sys.exit(pytest.main(["-q", "-p", "no:cacheprovider", "--capture=sys", *options]))
 PYTHON
 }
@@ -56,10 +60,13 @@ cat >"$build/emulation.h" <<'C'
 #define _mm512_madd_epi16 simde_mm512_madd_epi16
 C
 compile _vsa -mavx2 -Wno-psabi -include "$build/emulation.h"
-for module in _names _terms _watch; do compile "$module"; done
+for source in cython_ext/*.pyx; do
+  module=$(basename "$source" .pyx)
+  [[ $module == _vsa ]] || compile "$module"
+done
 # A test that starts another process would load the installed extensions there.
 run_tests -k "not numpy and not point_back" tests/vsa/test_kernels.py tests/retrieval/test_term_kernels.py \
-  tests/working_set/test_edits_in_place.py \
+  tests/context/test_shortcuts.py tests/working_set/test_edits_in_place.py \
   tests/working_set/test_working_set.py::test_the_native_name_scanner_agrees_with_the_reference
 
 echo "The portable kernels as strict C99 on 64-bit Arm, under QEMU"

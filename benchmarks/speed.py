@@ -16,6 +16,7 @@ import resource
 import sqlite3
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing
@@ -37,6 +38,7 @@ CHARS_PER_TOKEN = 3.6
 REMINDER_TURNS = 300
 REMINDER = "<system-reminder>It is 14:00.</system-reminder>"
 LARGE_CHARS = 50_000_000
+TABLES = {"artifacts": "texts", "entries": "messages and views"}
 
 
 class Seconds(NamedTuple):
@@ -93,6 +95,16 @@ def bytes_on_disk(root: str) -> int:
         with closing(sqlite3.connect(path)) as database:
             database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     return sum(path.stat().st_size for path in Path(root).rglob("*") if path.is_file() and path.suffix != ".db-shm")
+
+
+def bytes_by_part(root: str) -> Counter[str]:
+    """A table counts with its indexes."""
+    files = (path for suffix in ("txt", "md") for path in Path(root).rglob(f"*.{suffix}"))
+    parts = Counter({"plain files": sum(path.stat().st_size for path in files)})
+    with closing(sqlite3.connect(next(Path(root).rglob("*.db")))) as database:
+        for table, size in database.execute("SELECT tbl_name, pgsize FROM dbstat JOIN sqlite_master USING (name)"):
+            parts["search index" if table.startswith("chunk") else TABLES.get(table, "log")] += size
+    return parts
 
 
 def count_tokens(messages: Messages) -> int:
@@ -189,10 +201,10 @@ def disk(folder: Path, window: int) -> None:
                 context.assemble({"messages": messages[:at]})
             sent = (text_of(message) for message in messages[: at_calls[-1]] if message["role"] != "system")
             text_bytes += sum(len(text.encode(errors="replace")) for text in sent)
-        size, in_files = bytes_on_disk(root), sum(path.stat().st_size for path in Path(root).rglob("*.txt"))
-    print(
-        f"disk: {size / 1e6:.1f} MB = {size / text_bytes:.2f} of the text, {in_files / text_bytes:.2f} in plain files"
-    )
+        size, parts = bytes_on_disk(root), bytes_by_part(root)
+    print(f"disk: {size / 1e6:.1f} MB = {size / text_bytes:.2f} of the text")
+    for part, part_size in parts.most_common():
+        print(f"  {part}: {part_size / text_bytes:.2f}")
 
 
 HOSTS: dict[str, Callable[[Messages], Messages]] = {
