@@ -13,7 +13,7 @@ from contextkit.policy.storage import Storage
 from contextkit.store.database import Database
 from contextkit.store.erasures import erased_at
 from contextkit.store.opening import Backend
-from contextkit.store.removing import purge, remove_conversations, uncited
+from contextkit.store.removing import conversations_at_once, purge, remove_conversations, uncited
 from contextkit.store.store import Store
 from contextkit.store.sweeping import batches, condemn, condemned, listed, strays, sweep
 from contextkit.store.tables import tables_with
@@ -74,7 +74,7 @@ def collect(backend: Backend, limits: Storage, scope: str | None = None, *, dry_
     if dry_run:
         return Cleanup(len(doomed), before, left)
     files = strays(listed(backend, scope))
-    removed = sum(_remove_if_still_idle(database, batch) for batch in batches(doomed))
+    removed = sum(_remove_if_still_idle(database, batch) for batch in batches(doomed, conversations_at_once(database)))
     _remove_stragglers(database, sizes)
     _purge_uncited(database, scope)
     sweep(backend, [*files, *condemned(database, scope)])

@@ -4,12 +4,12 @@ import time
 from collections.abc import Iterable
 
 from contextkit.errors import StoreError
-from contextkit.store.database import pack
+from contextkit.store.database import Database, pack
 from contextkit.store.erasures import WHOLE_NAMESPACE, note_erasures
 from contextkit.store.files import Files, digest_in, handoff_key
 from contextkit.store.opening import Backend
-from contextkit.store.removing import purge, remove_conversations, uncited
-from contextkit.store.sweeping import condemn, condemned, listed, strays, sweep
+from contextkit.store.removing import conversations_at_once, purge, remove_conversations, uncited
+from contextkit.store.sweeping import batches, condemn, condemned, listed, strays, sweep
 from contextkit.store.tables import tables_with
 
 
@@ -32,7 +32,15 @@ def discard(backend: Backend, scope: str, conversation: str, digests: list[str])
 
 
 def erase_namespace(backend: Backend, scope: str) -> None:
+    """Most of it goes in batches, so that turns in other namespaces get in between."""
     database, files = backend.database, listed(backend, scope)
+    ids = [id for (id,) in database.rows("SELECT conversation FROM conversations WHERE namespace = ?", scope)]
+    for batch in map(list, batches(ids, conversations_at_once(database))):
+        with database.transaction(alone=True):
+            note_erasures(database, scope, [WHOLE_NAMESPACE], time.time())
+            theirs = _cited_by(database, scope, batch)
+            remove_conversations(database, scope, batch)
+            files += _drop_artifacts(database, scope, uncited(database, scope, theirs))
     with database.transaction(durable=True, alone=True):
         note_erasures(database, scope, [WHOLE_NAMESPACE], time.time())
         sql = "SELECT file FROM artifacts WHERE namespace = ? AND file IS NOT NULL"
@@ -45,8 +53,7 @@ def erase_namespace(backend: Backend, scope: str) -> None:
 def _erase_rows(backend: Backend, scope: str, conversations: list[str], also: Iterable[str], keys: list[str]) -> int:
     """Returns how many went, and condemns their files. `keys` are those of the namespace."""
     database = backend.database
-    sql = "SELECT digest FROM citations WHERE namespace = ? AND conversation IN ?"
-    theirs = [*also, *(digest for (digest,) in database.rows(sql, scope, conversations))]
+    theirs = [*also, *_cited_by(database, scope, conversations)]
     removed = remove_conversations(database, scope, conversations)
     digests = uncited(database, scope, theirs)
     sql = "UPDATE artifacts SET content = ? WHERE namespace = ? AND state = 'buried' AND digest IN ?"
@@ -58,6 +65,19 @@ def _erase_rows(backend: Backend, scope: str, conversations: list[str], also: It
         files += handoffs
     condemn(database, scope, files)
     return removed
+
+
+def _cited_by(database: Database, scope: str, conversations: list[str]) -> list[str]:
+    sql = "SELECT digest FROM citations WHERE namespace = ? AND conversation IN ?"
+    return [digest for (digest,) in database.rows(sql, scope, conversations)]
+
+
+def _drop_artifacts(database: Database, scope: str, digests: list[str]) -> list[str]:
+    """Returns the files that they had."""
+    these = "FROM artifacts WHERE namespace = ? AND digest IN ?"
+    files = database.rows(f"SELECT file {these} AND file IS NOT NULL", scope, digests)
+    database.run(f"DELETE {these}", scope, digests)
+    return [file for (file,) in files]
 
 
 def _finish(backend: Backend, files: list[str]) -> None:

@@ -7,6 +7,11 @@ from contextkit.store.store import RETRACTED, Store
 from contextkit.store.tables import tables_with
 
 
+def conversations_at_once(database: Database) -> int:
+    """A fleet's turns wait for each batch. SQLite reads whole tables for each, so there they are larger."""
+    return 10 if database.is_remote else 200
+
+
 def remove_conversations(database: Database, scope: str, conversations: list[str]) -> int:
     """Returns the number of rows. Their artifacts stay."""
     retractions = "SELECT name, text FROM marks WHERE namespace = ? AND kind = 'retract'"

@@ -73,5 +73,5 @@ def _unnamed(database: Database, scope: str, keys: Sequence[str]) -> list[str]:
     return [key for key in keys if key not in named]
 
 
-def batches(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + BATCH] for start in range(0, len(items), BATCH))
+def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -8,6 +8,7 @@ import pytest
 
 import contextkit
 from contextkit import Context, Policy
+from contextkit.history.messages import Block
 from contextkit.policy.storage import Storage
 from contextkit.store import open_store
 from contextkit.store.cleanup import collect
@@ -56,6 +57,16 @@ def test_a_context_whose_conversation_was_removed_stores_it_whole_again(backend,
     assert "--part 0" in other.call("recall", {"query": "inspect part 0"})
     assert cited(turn.request) and all(other.read(id) for id in cited(turn.request))
     assert other.assemble(request("job", 7 if moment == "between turns" else 12)).request == turn.request
+
+
+def test_a_namespace_that_takes_several_batches_goes_whole(store, tmp_path):
+    other, common = open_store(Policy(), tmp_path, "other"), Block("read by all " * 5000, len)
+    kept = talk(other, "kept", days_ago=0, also=[common])
+    for number in range(12):
+        talk(store, f"zebra {number}", days_ago=0, size=100, also=[common])
+    assert [contextkit.erase_namespace("default", root=tmp_path) for _ in range(2)] == [True, False]
+    assert "zebra" not in written(tmp_path) and store.blobs.keys("default") == []
+    assert len(other.read_many([kept.digest, common.digest])) == 2
 
 
 def test_gc_of_one_namespace_touches_no_other(store, tmp_path):
