@@ -104,7 +104,11 @@ def test_gc_never_gives_a_store_its_bucket(tmp_path, monkeypatch, flags):
     assert talk(open_store(Policy(), tmp_path, "default"), "new", days_ago=0)
 
 
-def test_while_gc_waits_on_the_bucket_it_holds_nothing_and_a_turn_may_store_the_same_text(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    "command", [("gc", "--max-age-days", 30), ("erase", "old"), ("erase", "--all", "--namespace", "default")]
+)
+def test_upkeep_holds_nothing_while_it_waits_on_the_bucket(tmp_path, monkeypatch, command):
+    """And a turn may meanwhile store the very text that is being deleted."""
     from contextkit.store.bucket import Bucket
 
     monkeypatch.setenv("CONTEXTKIT_STORAGE_URL", (url := new_shared_url()).replace("?", "?application_name=turns&"))
@@ -121,7 +125,7 @@ def test_while_gc_waits_on_the_bucket_it_holds_nothing_and_a_turn_may_store_the_
 
     monkeypatch.setattr(Bucket, "delete", stalled)
     with ThreadPoolExecutor(1) as pool:
-        collecting = pool.submit(run, "gc", "--root", tmp_path, "--max-age-days", 30)
+        collecting = pool.submit(run, *command, "--root", tmp_path)
         try:
             assert is_waiting.wait(60)
             states = store.database.rows("SELECT state FROM pg_stat_activity WHERE application_name = ?", label)
