@@ -149,8 +149,11 @@ def recognise(store: Store, caller: CallerHistory, system: str, own_pins: Sequen
     best = rivals[0]
     if best.fit == Fit.FORK:
         return _fork(store, caller, spans, rivals[:MOST_RIVALS])
-    if best.fit == Fit.LATER and not best.is_anchored and (older := _of_format_1(store, caller, spans, best.depth)):
+    if best.fit == Fit.LATER and (older := _of_format_1(store, caller, spans, best.depth)):
         return Recognised(older)
+    is_short = best.depth < SETTLING_MESSAGES and not _cannot_be_chance(caller.messages[: best.depth], 0)
+    if best.fit == Fit.LATER and is_short and best.depth < spans[-1][0]:  # an opening, and turns that nobody has seen
+        return _in_doubt(store, rivals[:MOST_RIVALS])
     opens_alike = best.fit == Fit.EQUAL and not best.is_anchored and best.depth <= best.found.opening
     if len(rivals) == 1 and not opens_alike:
         return Recognised(_identity(best, caller))
@@ -219,7 +222,11 @@ def _fork(store: Store, caller: CallerHistory, spans: list[tuple[int, int]], cla
         return Recognised(identity)
     if older := _of_format_1(store, caller, spans, anchor):
         return Recognised(older)
-    return Recognised(is_unclear=any(_steering(store, each.id) for each in identities))
+    return _in_doubt(store, claims)
+
+
+def _in_doubt(store: Store, claims: list[Claim]) -> Recognised:
+    return Recognised(is_unclear=any(_steering(store, claim.found.conversation) for claim in claims))
 
 
 def _turns_within(store: Store, caller: CallerHistory, identities: list[Identity]) -> list[set[int]]:

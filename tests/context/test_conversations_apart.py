@@ -82,6 +82,7 @@ class Customer:
         for turn in range(6):
             self.script += [model("I see."), user(f"{name} says {turn}.")]
         self.length, self.next = 0, chance.choice([1, 1, self.shared + 2])
+        self.ordinary_after = self.shared + 2  # a first request that comes again is another conversation's
         self.context, self.pins, self.sure, self.has_retracted = None, set(), set(), False
 
     @property
@@ -101,7 +102,7 @@ def test_interleaved_conversations_that_share_openings_keep_their_own_steering(t
     customers = [Customer(f"customer {number}", chance) for number in range(6)]
     while waiting := [each for each in customers if each.next < len(each.script) - 1]:
         me = chance.choice([each for each in waiting if not any(map(each.could_be, customers))])
-        is_retry = me.length > me.shared + 2 and chance.random() < 0.2
+        is_retry = me.length > me.ordinary_after and chance.random() < 0.2
         length = me.length if is_retry else me.next
         asked, reply = request(me.script[:length], me.system), me.script[length]
         if workers:
@@ -128,6 +129,19 @@ def test_interleaved_conversations_that_share_openings_keep_their_own_steering(t
         if is_told_apart and length >= 5 and me.shared >= 5 and chance.random() < 0.2:
             me.context.retract(id_of(PRICES))
             me.has_retracted = True
+        if length > len(SHARED) + 2 and chance.random() < 0.1:
+            me.context.erase()
+            me.pins, me.sure, me.has_retracted, me.ordinary_after = set(), set(), False, me.next
+
+
+@pytest.mark.parametrize("left_at", [3, 5])
+def test_a_history_from_elsewhere_does_not_take_up_an_abandoned_opening(tmp_path, left_at):
+    context = Context("chat", root=tmp_path, window=8000)
+    context.pin("Ann")
+    for length in range(1, left_at + 1, 2):
+        context.assemble(request(SHARED[:length]))
+    assert not resumed(tmp_path, [*SHARED, model("I see."), user("I am Bob.")])
+    assert resumed(tmp_path, SHARED[: left_at + 2]) == {"Ann"}
 
 
 @pytest.mark.parametrize("opening", [1, 3])
