@@ -69,7 +69,10 @@ def arrive(
 
     trims, offset = history.trims, len(preamble.leading)
     history.extend(
-        format.history(request)[offset:], hidden, offset, system=preamble.text, own_pins=bound.marks.waiting_pins
+        *(format.history(request)[offset:], hidden, offset),
+        system=preamble.text,
+        own_pins=bound.marks.waiting_pins,
+        look_ahead=bound.look_ahead,
     )
     steering = bound.marks.steering()
     offer = Offer.of(request, preamble, steering, settings)
@@ -77,6 +80,8 @@ def arrive(
     frame = link(model, str(input_tokens) + "-" * offer.is_withheld)[:SETUP_DIGITS]
     setup = Setup(settings.policy_key, preamble.digest[:SETUP_DIGITS], frame, len(steering.marks))
     base, now = bound.records.latest(setup), settings.clock()
+    if base:
+        bound.records.expect_view(base)
     capacity = bound.limits.capacity(request, input_tokens, steering, base)
     max_idle = settings.policy.cache.lifetime_seconds
     extends = is_wrapped and bound.summariser and bound.summariser.may_extend(model)

@@ -13,6 +13,7 @@ from contextkit.conversation import effects, notes, project, removal, telemetry
 from contextkit.conversation.arrival import Arrival, Request, arrive
 from contextkit.conversation.bound import Bound
 from contextkit.conversation.calibration import CountedRequest
+from contextkit.conversation.catching_up import UnstoredTurn, keep_trying
 from contextkit.conversation.finder import Finder, Shelver
 from contextkit.conversation.identity import Identity
 from contextkit.conversation.ledger import Ledger
@@ -20,7 +21,7 @@ from contextkit.conversation.limits import Capacity, model_of, rejection
 from contextkit.conversation.offer import REFUSED
 from contextkit.conversation.sent import LastSent
 from contextkit.conversation.settings import Settings
-from contextkit.conversation.tools import LastRequest
+from contextkit.conversation.tools import UNAVAILABLE, LastRequest
 from contextkit.conversation.turn import Turn
 from contextkit.errors import BudgetError, InputError, StoreError, UnknownIdError
 from contextkit.forking import Lock, per_process
@@ -35,6 +36,7 @@ from contextkit.planning.draft import Draft
 from contextkit.planning.proposal import ProjectText, Rewrite
 from contextkit.retrieval.documents import Document
 from contextkit.store import ConflictError, NewerFormatError, Store, memory_store, open_store
+from contextkit.store.opening import shared_url
 from contextkit.summariser import callers_loop
 from contextkit.wire.api import StableEnds
 from contextkit.wire.outcomes import outcome_of
@@ -64,6 +66,7 @@ class Conversation:
         self._shown: Sequence[Message] = ()
         self._view, self._last = View(), LastRequest()
         self._understudy: Conversation | None = None
+        self._unstored: UnstoredTurn | None = None
 
     def assemble(self, request: Request, hidden: Sequence[Json] = (), *, dry_run: bool = False) -> Turn:
         """`hidden` are messages that follow the caller's, and that the caller has not seen."""
@@ -82,8 +85,8 @@ class Conversation:
                     return turn()
             raise StoreError("Other writers kept changing this conversation.")
         except StoreError as error:  # it cannot even be read
-            self._bind(memory_store(self.settings.namespace), str(error))
-            return turn()
+            with self._bound.doing_without_store(str(error)):
+                return turn()
 
     async def assemble_async(self, request: Request, hidden: Sequence[Json] = (), *, dry_run: bool = False) -> Turn:
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
@@ -94,20 +97,23 @@ class Conversation:
 
     def _turn(self, request: Request, hidden: Sequence[Json]) -> Turn:
         arrival = self._arrive(request, hidden)
-        if arrival.is_repeat:
-            self._bound.records.last = arrival.base
+        bound = self._bound
+        if arrival.is_repeat and arrival.base:
+            bound.records.gave(arrival.base)
             return self._write(arrival, arrival.start, arrival.base)
         if arrival.base is None and self._drop_if_removed():
             raise ConflictError
-        opening = project.project_text(self.settings, self._bound.memory) if arrival.reads_project else None
+        opening = project.opening_text(self.settings, bound.history, bound.memory) if arrival.reads_project else None
         try:
-            if self._failure:
-                raise StoreError(self._failure)
+            if failure := self._failure or bound.history.failure:
+                raise StoreError(failure)
             draft, record = self._commit(arrival, self._plan(arrival, opening))
         except StoreError as error:
             if self._drop_if_removed(arrival.base) or isinstance(error, ConflictError):
                 raise ConflictError from None
             draft, record = plan.without_store(arrival.start, opening, str(error)), None
+            self._unstored = UnstoredTurn.of(arrival, hidden, draft, bound.history)
+            self._catch_up_later()
         except BudgetError as error:
             raise BudgetError(f"{error} {self._bound.limits.describe(request, arrival.capacity.ceiling)}") from None
         turn = self._write(arrival, draft, record)
@@ -143,6 +149,7 @@ class Conversation:
 
     def _arrive(self, request: Request, hidden: Sequence[Json]) -> Arrival:
         settings, bound = self.settings, self._bound
+        bound.limits.expect(request)
         self._preamble = read_preamble(request, settings.format, bound.tools.offered, settings.count, self._preamble)
         preamble = self._shelver.fitted(self._preamble, request, bound.limits.window(request))
         return arrive(request, hidden, preamble, settings, bound, is_wrapped=self.last_sent.is_open)
@@ -168,12 +175,14 @@ class Conversation:
                 has_cut=draft.view.start > 0,
                 after=self._bound.records.last or arrival.base,
             )
+            self._bound.search.index_with_turn(draft)
             self._entered(arrival, draft)
             self._ledger.write(store)
         history.committed()
         self._ledger.written()
         self._bound.marks.written()
-        self._bound.records.last = record
+        self._bound.records.gave(record)
+        self._unstored = None
         return self._after_commit(draft), record
 
     def _entered(self, arrival: Arrival, draft: Draft) -> Spending:
@@ -246,6 +255,7 @@ class Conversation:
                 self._bound.marks.save()
             except StoreError as error:  # what was learned still holds in this process
                 effects.report_unwritable(error)
+                self._catch_up_later()
         return outcome.overflow or outcome.stale_thinking or refused
 
     def _rehearsed(self, request: Request) -> Turn:
@@ -255,9 +265,14 @@ class Conversation:
             self._understudy._bind(self._bound.history.store, self._failure)
         twin = self._understudy
         twin._bound.take_over(self._bound)
-        arrival = twin._arrive(request, ())
-        opening = project.project_text(twin.settings, twin._bound.memory) if arrival.reads_project else None
-        return twin._write(arrival, arrival.start if arrival.is_repeat else twin._plan(arrival, opening), None)
+        with twin._bound.doing_without_store(self._bound.history.failure):
+            arrival, bound = twin._arrive(request, ()), twin._bound
+            opening = (
+                project.opening_text(twin.settings, bound.history, bound.memory) if arrival.reads_project else None
+            )
+            if bound.history.failure and not self._failure:
+                return twin._write(arrival, plan.without_store(arrival.start, opening, bound.history.failure), None)
+            return twin._write(arrival, arrival.start if arrival.is_repeat else twin._plan(arrival, opening), None)
 
     def _unmanaged(self, request: Request) -> Turn | None:
         format = self.settings.format
@@ -300,19 +315,31 @@ class Conversation:
             usual = next((usual for usual, tool in self.tools().items() if tool.name == name), None)
             if usual is None:
                 raise InputError(f"{name!r} is not a tool of contextkit's. Check with context.owns(name) first.")
-            self._connect()
-            self._drop_if_removed()
-            if history is not None:
-                opening = len(leading_of(history))
-                self._bound.history.extend(list(history[opening:]), (), opening)
-                self._bound.marks.steering()
             if usual == "recall":
                 telemetry.record_recall("asked")
-            return self._bound.tools.run(usual, arguments, self._last)
+            try:
+                self._connect_to_read()
+                with self._bound.history.store.database.reading():
+                    return self._called(usual, arguments, history)
+            except NewerFormatError:
+                raise
+            except StoreError as error:
+                effects.report_unwritable(error)
+                with self._bound.doing_without_store(str(error)):
+                    return Reply(UNAVAILABLE) if usual == "recall" else self._called(usual, arguments, history)
+
+    def _called(self, name: str, arguments: Request | str | None, history: Sequence[Json] | None) -> Reply:
+        self._bound.search.expect()
+        self._drop_if_removed()
+        if history is not None:
+            opening = len(leading_of(history))
+            self._bound.history.extend(list(history[opening:]), (), opening)
+            self._bound.marks.steering()
+        return self._bound.tools.run(name, arguments, self._last)
 
     def read(self, id: str) -> str | bytes:
         with self._lock:
-            self._connect(create=False)
+            self._connect_to_read(create=False)
             try:
                 content = self._bound.tools.read(id).content
                 return self.settings.redacted(content) if isinstance(content, str) else content
@@ -344,6 +371,8 @@ class Conversation:
             self._connect()
             self._drop_if_removed()
             self._bound.marks.keep(kind, name, text)
+            if self.has_unsaved_marks:
+                self._catch_up_later()
 
     @property
     def has_unsaved_marks(self) -> bool:
@@ -420,6 +449,37 @@ class Conversation:
                 self._bind(memory_store(settings.namespace), str(error))
             self._failure = str(error)
 
+    def _connect_to_read(self, *, create: bool = True) -> None:
+        """A local store that cannot be made is empty. Of a shared one that cannot be reached, nothing is known."""
+        self._connect(create=create)
+        if self._failure and self._is_shared:
+            raise StoreError(self._failure)
+
+    @property
+    def _is_shared(self) -> bool:
+        return self.settings.store is None and bool(shared_url(self.settings.policy))
+
+    def _catch_up_later(self) -> None:
+        """The next turn would do it, but there may be none, or another worker may get it."""
+        if self._is_shared:
+            keep_trying(self._catch_up)
+
+    def _catch_up(self) -> None:
+        with self._lock, telemetry.about(self.subject):
+            self._connect_to_read()
+            self._drop_if_removed()
+            if self._unstored and self._unstored.was_erased(self._bound.history):
+                self._bound.marks.forget()
+                self._forget()
+            if unstored := self._unstored:
+                if not (self._bound.history.identity.is_known and len(self._bound.history.branch)):
+                    self._arrive(unstored.request, unstored.hidden)
+                unstored.write(self._bound)
+                self._unstored = None
+            self._bound.marks.save()
+            self._ledger.write(self._bound.history.store)
+            self._ledger.written()
+
     def erase(self) -> None:
         with self._lock:
             self._connect()
@@ -437,7 +497,7 @@ class Conversation:
         preamble = self._preamble
         self._bind(self._bound.history.store, None)
         self._shown, self._view, self._last = (), View(), replace(self._last, shown=())
-        self._preamble = preamble  # which names our tools
+        self._preamble, self._unstored = preamble, None  # the preamble names our tools
         self.last_sent.assembled = self.last_sent.answered = None
 
     def _bind(self, store: Store, failure: str | None) -> None:

@@ -6,11 +6,12 @@ it really stands for. So a request is resolved by finding its deepest alias and 
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from contextkit.conversation import originals, skeletons
+from contextkit.conversation.aliases import OwnAliases
 from contextkit.conversation.branch import Branch, Chain, link, shared_length
 from contextkit.conversation.caller import CallerHistory, amends
 from contextkit.conversation.identity import UNCLEAR, Identity, Trail, recognise, replies, reply_key
@@ -27,12 +28,17 @@ from contextkit.wire.values import plain, unmarked
 
 WRITTEN_UNCHECKED = 8
 
+LookAhead = Callable[[list[str]], object]
+"""Makes the reads that will follow if the branch comes to have these keys. See `Database.expect`."""
+
 
 class History:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, failure: str | None = None) -> None:
         name, format, count = settings.conversation, settings.format, settings.count
         self.store, self.name, self.format, self.count = store, name, format, count
         self.redact = settings.redact
+        self.failure = failure
+        """Why the store cannot be used. A turn then goes by what this process knows, and reads nothing."""
         self._root = root_of(store.namespace, format.name, name)
         self.identity = Identity.new() if name is None else Identity(self._root, self._root, is_known=True)
         self.caller = CallerHistory(self._root, format, count, settings.redact)
@@ -45,6 +51,7 @@ class History:
         """How often it has put a summary of its own in the history's place."""
         self.amended: Node | None = None
         """Where the last request ended, if this one changed only that message and went on."""
+        self._aliases = OwnAliases()
         self._echo = Chain(self._root)
         self._resolved = (0, 0)  # how many of the caller's messages make how many of the branch's
         self._before_last = (0, 0)  # the same, without the caller's last message
@@ -80,6 +87,7 @@ class History:
         *,
         system: str = "",
         own_pins: Sequence[Mark] = (),
+        look_ahead: LookAhead = len,
     ) -> None:
         """The system text, and the pins that wait for a first request, help to tell unnamed conversations apart."""
         if system != self._system:
@@ -90,16 +98,17 @@ class History:
         if not self.identity.is_known:
             self._look_up(own_pins)
         trims = self.trims
-        self._follow(same, hidden)
+        self._follow(same, hidden, look_ahead)
         first = self.branch.messages[0].digest if len(self.branch) else ""
         if self.name is None and self.identity.first not in ("", first) and trims == self.trims:
             self._become(Identity.new())  # the host has gone on to another conversation
             self._look_up(own_pins)
-            self._follow(0, hidden)
+            self._follow(0, hidden, look_ahead)
         self.identity.first = self.branch.messages[0].digest if len(self.branch) else ""
 
     def _look_up(self, own_pins: Sequence[Mark]) -> None:
-        if self._looked_up != (request := link(self.caller.chain.keys[-1], self._system, self.identity.id)):
+        request = link(self.caller.chain.keys[-1], self._system, self.identity.id)
+        if self._looked_up != request and not self.failure:
             found = recognise(self.store, self.caller, self._system_key, own_pins)
             if found.identity:
                 self._become(found.identity)
@@ -110,16 +119,16 @@ class History:
         if identity.root != self.identity.root:
             self.branch.start_over(identity.root)
             self._resolved, self._saved, self._trail = (0, 0), (identity.root, 0), None
-            self._before_last, self.amended = (0, 0), None
+            self._before_last, self.amended, self._aliases = (0, 0), None, OwnAliases()
         self.identity = replace(identity)
 
-    def _follow(self, same: int, hidden: Sequence[Json]) -> None:
+    def _follow(self, same: int, hidden: Sequence[Json], look_ahead: LookAhead) -> None:
         """A request that changes only the end of the last one costs no more than one that adds to it."""
         branch, asked = self.branch, self._resolved[1]
         head, length, was_saved = branch.head, len(branch), branch.holds(*self._saved)
         ending, last = (branch.nodes(asked - 1), branch.messages[asked - 1]) if asked > 1 else ([], None)
-        self._resolve(same)
-        branch.rewind(branch.follow(self._resolved[1], self._read(hidden)))
+        self._resolve(same, steps := self._read(hidden), look_ahead)
+        branch.rewind(branch.follow(self._resolved[1], steps))
         self.amended = self.amended if branch.head == head else None
         if length and branch.holds(head, length):
             return
@@ -127,15 +136,15 @@ class History:
             if was_saved and not branch.holds(*self._saved):
                 self._saved = ending[0].parent, asked - 1
             self._notice_amending(ending, last)
-        elif self.identity.is_known:
+        elif self.identity.is_known and not self.failure:
             self._notice_trimming(self.conversation)
 
-    def _resolve(self, same: int) -> None:
+    def _resolve(self, same: int, hidden: list[Message], look_ahead: LookAhead) -> None:
         messages = self.caller.messages
         position, depth = next((each for each in (self._resolved, self._before_last) if each[0] <= same), (0, 0))
         before_last = self._before_last if same == len(messages) == position else (0, 0)
-        self._resolved = self._before_last = (0, 0)  # should the store fail below, the next turn starts over
-        position, depth = self._skip_to_deepest_alias(position, depth)
+        self._resolved, self._before_last = (position, depth), (0, 0)  # should the store fail below
+        position, depth = self._skip_to_deepest_alias(position, depth, hidden, look_ahead)
         depth = self.branch.follow(depth, messages[position:])
         self._resolved, self._before_last = (len(messages), depth), before_last
         if position < len(messages) and messages[-1].role != "assistant":
@@ -145,7 +154,7 @@ class History:
         """`ending` starts at the last message sent before. A pin moves back from there, so that it moves only once."""
         node, branch = ending[0], self.branch
         goes_on = 1 < node.depth < len(branch) and not branch.holds(node.id, node.depth)
-        if goes_on and amends(branch.messages[node.depth - 1], last):
+        if goes_on and not self.failure and amends(branch.messages[node.depth - 1], last):
             self.amended, left = node, {each.id for each in ending}
             self._inherited = [
                 replace(mark, node=node.parent, depth=node.depth - 1) if mark.kind == "pin" else mark
@@ -163,14 +172,13 @@ class History:
         after: TurnRecord | None,
     ) -> None:
         """Within the caller's transaction. Call `committed` once that has succeeded."""
-        self._save_messages()
+        self._save_messages(after)
         added = self.branch.messages[same_view_since:] if same_view_since is not None else None
         echo = ""
         # A list that only adds the history's own messages to the last one is resolved by that one's alias.
         if added is None or shown[len(shown) - len(added) :] != added:
-            leading = leading_of(message.native for message in shown)
-            self._echo.update([message.digest for message in shown[len(leading) :]])
-            self._add_alias(echo := self._echo.keys[-1])
+            echo = self.note_sent(shown)
+        self._aliases.write(self.store, self.conversation, self.branch)
         for order, digest in enumerate(self._trimmed):
             self.store.save(self.conversation, f"trimmed:{digest}", json.dumps([at, order]))
         # A host that has changed its last message will do so again, and is known by what precedes that.
@@ -179,6 +187,13 @@ class History:
         if self.name is None:
             self._trail = Trail.of(self.identity, self.caller, self._system_key, echo, has_cut=has_cut)
             self._trail.write(self.store, self.identity)
+
+    def note_sent(self, shown: Sequence[Message]) -> str:
+        """The caller may feed this list back in. Returns its key."""
+        leading = leading_of(message.native for message in shown)
+        self._echo.update([message.digest for message in shown[len(leading) :]])
+        self._add_alias(self._echo.keys[-1])
+        return self._echo.keys[-1]
 
     def redact_stored(self) -> None:
         """What is stored may be older than a pattern of a new policy. Within the caller's transaction."""
@@ -209,6 +224,7 @@ class History:
 
     def committed(self) -> None:
         self._saved, self._trimmed = (self.branch.head, len(self.branch)), []
+        self._aliases.written()
         self.identity = self._trail.identity if self._trail else self.identity
 
     def note_reply(self, response: object) -> None:
@@ -238,31 +254,45 @@ class History:
         """Where the caller's list goes on with `visible`, the history goes on with `actual`."""
         key = reply_key(self.caller.chain.keys[-1], reply := self._read(visible))
         self.branch.rewind(self.branch.follow(self._resolved[1], self._read(actual)))
+        self._add_alias(key)
         with self.store.transaction():
             if after:
                 self.store.log.require(self.conversation, after)
-            self._save_messages()
-            self._add_alias(key)
+            self._save_messages(after)
+            self._aliases.write(self.store, self.conversation, self.branch)
             if trail := self._unanswered():
                 trail.write_passing(self.store, reply)
         self._saved = self.branch.head, len(self.branch)
+        self._aliases.written()
 
     def _read(self, natives: Sequence[Json]) -> list[Message]:
         return [self.caller.read(unmarked(plain(native))) for native in natives]
 
-    def _skip_to_deepest_alias(self, position: int, depth: int) -> tuple[int, int]:
-        messages, keys = self.caller.messages, self.caller.chain.keys
+    def _skip_to_deepest_alias(
+        self, position: int, depth: int, hidden: list[Message], look_ahead: LookAhead
+    ) -> tuple[int, int]:
+        messages, keys, branch = self.caller.messages, self.caller.chain.keys, self.branch
         ends = {reply_key(keys[start], messages[start:stop]): stop for start, stop in replies(messages, position)}
         ends |= {keys[stop]: stop for stop in range(position + 1, len(keys))}
         ends = {self._alias_key(key): stop for key, stop in ends.items()}
-        aliases = self.store.log.aliases(ends) if self.identity.is_known else {}
-        deepest = max(aliases, key=ends.__getitem__, default=None)
-        return (position, depth) if deepest is None else (ends[deepest], self._move_to(aliases[deepest]))
+
+        def deepest(aliases: dict[str, str]) -> tuple[int, int]:
+            key = max(aliases, key=ends.__getitem__, default=None)
+            return (position, depth) if key is None else (ends[key], self._move_to(aliases[key]))
+
+        own = self._aliases.among(ends, branch)
+        self.store.expect(lambda: look_ahead(self._keys_after(*deepest(own), hidden)))
+        return deepest(own | self.store.log.aliases(ends) if self.identity.is_known and not self.failure else own)
+
+    def _keys_after(self, position: int, depth: int, hidden: list[Message]) -> list[str]:
+        keys = self.branch.chain.keys[: depth + 1]
+        for message in (*self.caller.messages[position:], *hidden):
+            keys.append(link(keys[-1], message.digest))
+        return keys
 
     def _move_to(self, node: str) -> int:
-        recent = self.branch.chain.keys[-64:]
-        if node in recent:
-            return len(self.branch) + 1 - len(recent) + recent.index(node)
+        if node in self.branch.chain.keys:
+            return self.branch.chain.keys.index(node)
         nodes = self.store.log.ancestry(node)
         depth = shared_length(self.branch.chain.keys[1:], [each.id for each in nodes])
         # Each of the caller's messages is used once, so that its cache marker is not multiplied.
@@ -304,8 +334,10 @@ class History:
         left = {node.id for node in nodes[same:]}
         self._inherited = [mark for mark in self.store.log.marks(conversation) if mark.node in left]
 
-    def _save_messages(self) -> None:
-        nodes = self.branch.nodes(self._saved[1] if self.branch.holds(*self._saved) else 0)
+    def _save_messages(self, after: TurnRecord | None) -> None:
+        """A turn is stored with all the messages before it."""
+        saved = [self._saved, *([(after.node, after.depth)] if after else [])]
+        nodes = self.branch.nodes(max((depth for node, depth in saved if self.branch.holds(node, depth)), default=0))
         if len(nodes) > WRITTEN_UNCHECKED:
             known = self.store.log.known_nodes(node.id for node in nodes)
             nodes = [node for node in nodes if node.id not in known]
@@ -324,7 +356,7 @@ class History:
     def _add_alias(self, key: str) -> None:
         is_plain = key == self.caller.chain.keys[-1] and self._resolved[1] == len(self.branch)
         if key != self.branch.head and not is_plain:
-            self.store.log.add_aliases(self.conversation, {self._alias_key(key): self.branch.head})
+            self._aliases.add(self._alias_key(key), self.branch)
 
     def _alias_key(self, key: str) -> str:
         """Unnamed conversations may have the same lists."""

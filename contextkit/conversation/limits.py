@@ -64,6 +64,12 @@ class WindowLimits:
         known = self._known(window_name(request))
         return known.total if known.total < NO_LIMIT else known.input
 
+    def expect(self, request: Mapping[str, Any]) -> None:
+        """What `window` reads, the first time."""
+        store = self._history.store
+        keys = (self._limit_key(window_name(request), of_input) for of_input in (False, True))
+        store.expect(lambda: [store.load("", key) for key in keys if key not in self._limits])
+
     def is_stated(self, request: Mapping[str, Any]) -> bool:
         """By the caller or by this server. The table only knows what a model of that name takes elsewhere."""
         return bool(self._window or self._budget.max_tokens or any(self._learned(window_name(request))))
@@ -149,10 +155,10 @@ class WindowLimits:
         """The limit on request and reply together, and that on the request alone."""
         keys = [self._limit_key(name, False), self._limit_key(name, True)]
         for key in keys:
-            if key not in self._limits:
+            if key not in self._limits and not self._history.failure:
                 learned = self._history.store.load("", key)
                 self._limits[key] = int(learned) if learned else None
-        return [self._limits[key] for key in keys]
+        return [self._limits.get(key) for key in keys]
 
     def _limit_key(self, name: str, of_input: bool) -> str:
         """A caller who states another window may well have another server or plan."""
@@ -160,7 +166,7 @@ class WindowLimits:
 
     def _meter(self, model: str, base: TurnRecord | None) -> TokenCalibration:
         """That of the turn being continued, which another process may have observed."""
-        if base and self._last_loaded != (place := (model, base.node)):
+        if base and not self._history.failure and self._last_loaded != (place := (model, base.node)):
             reported = base.reported is not None
             if saved := reported and self._history.store.load(self._history.conversation, _meter_key(*place)):
                 self._meters[model], self._last_loaded = TokenCalibration.model_validate_json(saved), place

@@ -2,7 +2,7 @@
 
 from contextkit.conversation.history import History
 from contextkit.conversation.settings import Settings
-from contextkit.errors import InputError
+from contextkit.errors import InputError, StoreError
 from contextkit.history.messages import encode
 from contextkit.history.voices import live_request
 from contextkit.memory import Memory
@@ -16,6 +16,16 @@ MAX_PLAN_BYTES = 4_000_000
 
 def project_text(settings: Settings, memory: Memory) -> ProjectText:
     return ProjectText(memory.tier1(), _plan(settings))
+
+
+def opening_text(settings: Settings, history: History, memory: Memory) -> ProjectText:
+    """The memory may be in a store that has failed."""
+    try:
+        return project_text(settings, memory)
+    except StoreError:
+        if not history.failure:
+            raise
+        return ProjectText("", _plan(settings))
 
 
 def _plan(settings: Settings) -> str:

@@ -45,11 +45,20 @@ class TurnRecords:
         self._history, self._store = history, history.store
         self.last: TurnRecord | None = None
         """The last one that this process gave."""
-        self._held = "", View()
+        self._held = self._of_last = "", View()
+        self._before_last = ""
+        """The node before that turn's."""
+
+    def gave(self, record: TurnRecord) -> None:
+        """It is the turn of the branch as it now is."""
+        self.last, self._of_last = record, (record.view, self.view_of(record))
+        self._before_last = self._history.branch.chain.keys[record.depth - 1]
 
     def latest(self, setup: Setup) -> TurnRecord | None:
         """The turn of this very history if there is one, or else the one to continue from."""
         branch, last = self._history.branch, self.last
+        if self._history.failure:
+            return self._last_if_continued()
         if not len(branch):
             return self._best_within(0, 1, setup)
         if node := self._history.amended:
@@ -60,16 +69,38 @@ class TurnRecords:
             )
             if amended and self.view_of(amended).start < node.depth:
                 return self._best_within(len(branch), len(branch) + 1, setup) or replace(amended, depth=node.depth - 1)
-        start = last.depth if last and branch.holds(last.node, last.depth) else len(branch) - FIRST_LOOK_NODES
-        stop = len(branch) + 1
+        start, stop = self._first_look(branch.chain.keys), len(branch) + 1
         while stop > 1:
             if record := self._best_within(max(start, 1), stop, setup):
                 return record
             start, stop = start - 8 * (stop - start), start
         return None
 
+    def _last_if_continued(self) -> TurnRecord | None:
+        """A host may have changed that turn's last message, as one does that drops its reminder."""
+        branch, last = self._history.branch, self.last
+        if last is None or branch.holds(last.node, last.depth):
+            return last
+        is_amended = branch.holds(self._before_last, last.depth - 1) and self.view_of(last).start < last.depth
+        return replace(last, depth=last.depth - 1) if is_amended else None
+
+    def look_ahead(self, keys: list[str]) -> None:
+        """The first read that `latest` makes, if these prove to be the branch's keys."""
+        self._store.log.answers(keys[max(self._first_look(keys), 1) :])
+
+    def _first_look(self, keys: list[str]) -> int:
+        last = self.last
+        is_on_branch = last and keys[last.depth : last.depth + 1] == [last.node]
+        return last.depth if last and is_on_branch else len(keys) - 1 - FIRST_LOOK_NODES
+
+    def expect_view(self, record: TurnRecord) -> None:
+        if self._held[0] != record.view:
+            self._store.expect(lambda: self._store.load_many(self._history.conversation, [f"view:{record.view}"]))
+
     def view_of(self, record: TurnRecord) -> View:
         """The same object for as long as it is unchanged, so that nothing need be compared or laid out again."""
+        if self._held[0] != record.view == self._of_last[0]:  # a newer one could not be recorded
+            self._held = self._of_last
         if self._held[0] != record.view:
             self._held = record.view, load_view(self._store, self._history.conversation, record.view)
         return self._held[1]

@@ -12,7 +12,7 @@ def was_removed(bound: Bound, base: TurnRecord | None) -> bool:
     """`base` is the turn to look for if this process has given none."""
     turn = bound.records.last or base
     try:
-        if turn is None or bound.history.store.log.holds(turn):
+        if turn is None or bound.history.failure or bound.history.store.log.holds(turn):
             return False
         bound.marks.refresh()
     except StoreError:  # whatever comes next meets the same failure

@@ -21,6 +21,7 @@ from contextkit.retrieval.recall import Document, Recall
 
 INDEX_BATCH_CHARS = 16_000
 INDEX_LOOK_BACK_MESSAGES = 16
+MOST_CHARS_WITH_TURN = 200_000
 
 
 class Search:
@@ -96,13 +97,28 @@ class Search:
 
     def index_ahead(self, draft: Draft) -> None:
         """In batches on quiet turns, so that neither a rewrite nor the first search of a long run pays for it all."""
-        if draft.events:
+        if draft.events or (self._history.store.database.is_remote and not self._policy.recall.embeddings):
             return
         steps = draft.given.steps
         waiting = steps[step_at(steps, max(self._indexed_to, draft.view.start - INDEX_LOOK_BACK_MESSAGES)) :]
         if sum([step.chars for step in waiting]) >= INDEX_BATCH_CHARS:
             self._indexed_to = waiting[-1].stop
             self.recall.index(documents_of(waiting, self._history.system_messages))
+
+    def index_with_turn(self, draft: Draft) -> None:
+        """In a remote store, a turn's new text travels with the turn. A search indexes what is too much for that."""
+        if self._history.store.database.is_remote:
+            steps = draft.given.steps
+            new = steps[step_at(steps, max(draft.given.seen, draft.view.start)) :]
+            if sum(step.chars for step in new) <= MOST_CHARS_WITH_TURN:
+                self.recall.index_unasked(documents_of(new, self._history.system_messages))
+
+    def expect(self) -> None:
+        """What any search reads first."""
+        history = self._history
+        self._memory.expect_search()
+        if history.name is not None and self._trimmed is None:
+            history.store.expect(lambda: history.store.load_prefix(history.conversation, "trimmed:"))
 
     def _documents(self, steps: Sequence[Step], stop: int | None = None) -> list[Document]:
         """The text of the steps up to this position, after whatever the host has trimmed from before them."""

@@ -24,8 +24,8 @@ _UNNAMED = re.compile(r"[0-9a-f]{64}")
 
 
 class Marks:
-    def __init__(self, history: History, settings: Settings, failure: str | None) -> None:
-        self._history, self._settings, self._failure = history, settings, failure
+    def __init__(self, history: History, settings: Settings) -> None:
+        self._history, self._settings = history, settings
         self._redact = history.redact and lru_cache(maxsize=1024)(history.redact)
         self._recorded: list[Mark] = []
         self._counted = "", 0  # how many this store has held, and for which conversation
@@ -56,7 +56,7 @@ class Marks:
     def _belongs_at_root(self, kind: str) -> bool:
         if self._history.name is None or kind not in ("pin", "retract"):
             return False
-        if kind == "pin" and not self._settings.is_steered_by_name and not self._failure:
+        if kind == "pin" and not self._settings.is_steered_by_name and not self._history.failure:
             with suppress(StoreError):  # saving the pin meets the same failure
                 return not self._history.is_latest()
         return True
@@ -78,8 +78,8 @@ class Marks:
         """If the store fails, the mark holds in this process, and is saved with the next turn that can be."""
         self.add(kind, name, text)
         try:
-            if self._failure:
-                raise StoreError(self._failure)
+            if self._history.failure:
+                raise StoreError(self._history.failure)
             self.save()
         except StoreError as error:
             if kind == "pin" and self._settings.policy.on_failure == "raise":
@@ -87,7 +87,7 @@ class Marks:
             report_unwritable(error)
 
     def save(self) -> None:
-        if self._waiting and not self._failure:
+        if self._waiting and not self._history.failure:
             self.write()
             self.written()
 
@@ -143,7 +143,7 @@ class Marks:
     def _retract_under_new_ids(self) -> None:
         """A change of redaction must not bring a retracted text back."""
         reasons = self.retractions
-        if reasons.keys() - self._traced and len(self._history.branch):
+        if reasons.keys() - self._traced and len(self._history.branch) and not self._history.failure:
             for old, new in self._history.renamed(frozenset(reasons)).items():
                 if new not in reasons:
                     self.add("retract", new, reasons[old])
@@ -157,7 +157,7 @@ class Marks:
         return mark.kind != "retract" and (mark.kind in LASTING or _unplaced(mark) in self._unread)
 
     def _stored(self) -> dict[int, Mark]:
-        if not self._failure:
+        if not self._history.failure:
             log, conversation = self._history.store.log, self._history.conversation
             marks = log.marks(conversation)
             # Marks are only ever added, unless the whole conversation is removed.

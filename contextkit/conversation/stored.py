@@ -40,9 +40,11 @@ def steps(store: Store, conversation: str, count: Count, redact: Redactor | None
 
 
 def documents(store: Store, conversation: str, count: Count, redact: Redactor | None = None) -> list[Document]:
+    store.expect(lambda: store.log.marks(conversation))
     row = store.log.conversation(conversation)
     if row is None:
         return []
+    store.expect(lambda: store.log.ancestry(row.head))
     earlier = trimmed_documents(
         store, conversation, format_named(row.format), count, retracted(store, conversation), redact
     )

@@ -43,6 +43,10 @@ RETRACT = Tool(
         "required": ["id", "reason"],
     },
 )
+UNAVAILABLE = (
+    "Recall is unavailable for now, because its storage cannot be reached. Nothing was lost. "
+    "Go on with what you can see, or get it again at its source."
+)
 REPLY_SHARE = 0.25
 MEMORY_SHARE = 0.3
 
@@ -155,7 +159,7 @@ class Toolbox:
                     start = max(offset, 0) if isinstance(offset, int) else 0
                     return Reply(page(id, remembered, start, tokens, self.settings.count))
             except StoreError:
-                pass  # `answer` meets the same failure, and words it for the model
+                pass  # `answer` meets the same failure
         remembered = self.memory.search(query, int(MEMORY_SHARE * tokens)) if isinstance(query, str) and not id else ""
         tokens -= self.settings.count(remembered) + 2 * bool(remembered)
         reply = self.search.answer(arguments, tokens, last.shown)

@@ -1,13 +1,14 @@
 """Memory as one conversation meets it: the standing notes, two tools, and its part of recall."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from contextkit.caching import cached_property
-from contextkit.errors import ContextkitError, InputError
+from contextkit.errors import ContextkitError, InputError, StoreError
 from contextkit.history.messages import Call, Count
 from contextkit.history.tools import Tool
 from contextkit.memory.contents import TIER1
@@ -97,6 +98,9 @@ class Memory:
         label = f"Standing notes from earlier sessions ({self._notebook.shelf.place}{TIER1}):"
         return self._notebook.redact("\n".join([label, *lines])) if lines else ""
 
+    def expect_search(self) -> None:
+        self._store.expect(self._notebook.shelf.read)
+
     def tools(self) -> list[Tool]:
         return list(self._tools)
 
@@ -150,7 +154,9 @@ class Memory:
     @cached_property
     def _tools(self) -> list[Tool]:
         """Decided once: a change of tools would break the prompt cache."""
-        is_wanted = "remember" in self._policy.agent_tools or (self._project_files and self._notebook.shelf.read())
+        is_wanted = "remember" in self._policy.agent_tools
+        with suppress(StoreError):  # the turn reports it
+            is_wanted = is_wanted or (self._project_files and bool(self._notebook.shelf.read()))
         return [*([REMEMBER] if is_wanted and not self._is_off else []), *([self._wiki.tool()] if self._wiki else [])]
 
     def _show(self, quotes: Sequence[Quote], query: str, max_tokens: int) -> str:

@@ -1,7 +1,7 @@
 """The texts of a conversation, and their index in the store."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress, islice, repeat
@@ -15,7 +15,7 @@ from contextkit.retrieval.chunk_embeddings import ChunkEmbeddings, Wanted
 from contextkit.retrieval.chunks import RECIPE, chunks_of
 from contextkit.retrieval.in_view import NOTHING, InView
 from contextkit.retrieval.projection import above_usual
-from contextkit.retrieval.ranking import Ranker, Word, rare_names, with_holders
+from contextkit.retrieval.ranking import Ranker, Word, expect_words, rare_names, with_holders
 from contextkit.retrieval.roles import Cue
 from contextkit.retrieval.scoring import ChunkSet, Ints
 from contextkit.retrieval.terms import terms_of
@@ -30,7 +30,6 @@ WORTH: dict[Speaker, float] = {"user": 1.4, "assistant": 1.0, "call": 0.55, "too
 IN_VIEW = 0.6
 IN_VIEW_CHUNKS = 4
 
-_WRITE_CHUNKS = 128
 _SPARE_DOCUMENTS = 10_000
 
 
@@ -107,6 +106,7 @@ class DocumentIndex:
 
     def add(self, documents: Sequence[Document]) -> Ints:
         """Returns each document's first row."""
+        self._table.expect(partial(self._ask_about_new, documents))
         # Clean-up, or a transaction that failed around the last call, may have taken the rows away.
         if self._newest and self._newest not in self._table.of_texts([self._newest.digest]):
             self._forget()
@@ -126,6 +126,12 @@ class DocumentIndex:
             firsts[at] = self._met[documents[at]] = self._first_row[documents[at].block.digest]
         return firsts
 
+    def add_unasked(self, documents: Sequence[Document]) -> None:
+        """Without a read, so that it can travel with other writes. What is indexed already stays as it is."""
+        if texts := {document.block.digest: document.block.text for document in documents}:
+            self._write(texts)
+            self._table.drop_buried(list(texts))
+
     def _stored(self, texts: dict[str, str]) -> list[ChunkRow]:
         """A long text goes in by many short writes, so that no other writer waits. One found in part is finished."""
         rows = self._table.of_texts(list(texts))
@@ -135,11 +141,19 @@ class DocumentIndex:
         missing = {digest: text for digest, text in texts.items() if indexed.get(digest) != len(text)}
         if not missing:
             return rows
-        missing |= dict.fromkeys(self._table.buried(list(missing)), "")
-        chunks = (chunk for digest, text in missing.items() for chunk in chunks_of(digest, text, (), self._table.salt))
-        while batch := list(islice(chunks, _WRITE_CHUNKS)):
-            self._table.add(batch)
+        self._write(missing | dict.fromkeys(self._table.buried(list(texts)) & missing.keys(), ""))
         return [row for row in rows if row.digest not in missing] + self._table.of_texts(list(missing))
+
+    def _write(self, texts: dict[str, str]) -> None:
+        chunks = (chunk for digest, text in texts.items() for chunk in chunks_of(digest, text, (), self._table.salt))
+        while batch := list(islice(chunks, self._table.most_at_once)):
+            self._table.add(batch)
+
+    def _ask_about_new(self, documents: Sequence[Document]) -> None:
+        digests = dict.fromkeys(document.block.digest for document in documents)
+        if new := [digest for digest in digests if digest not in self._first_row]:
+            self._table.of_texts(new)
+            self._table.buried(new)
 
     def _remember(self, rows: list[ChunkRow]) -> None:
         start, self._used = self._used, self._used + len(rows)
@@ -166,6 +180,8 @@ class DocumentIndex:
         An earlier question is worded much like a new one and holds no answer, so it would crowd out what does.
         Only a search that was `asked` for waits for embeddings.
         """
+        if not self._vector_only:
+            expect_words(self._table, query)
         firsts = self.add(documents)
         if self._embeddings and asked:
             self._embeddings.collect(wait=True)
@@ -228,15 +244,16 @@ class DocumentIndex:
 
     def unburied(self, documents: Sequence[Document]) -> Sequence[Document]:
         """The caller may still hold a text that was since erased or retracted."""
-        buried = self._table.buried([each.block.digest for each in documents])
+        buried = self.buried(documents)
         return [each for each in documents if each.block.digest not in buried] if buried else documents
 
     def is_any_buried(self, ids: set[str]) -> bool:
         """Of the texts that have been indexed."""
         return bool(self._table.buried([digest for digest in self._first_row if digest[:ID_DIGITS] in ids]))
 
-    def is_buried(self, digest: str) -> bool:
-        return bool(self._table.buried([digest]))
+    def buried(self, documents: Iterable[Document]) -> set[str]:
+        digests = [each.block.digest for each in documents]
+        return self._table.buried(digests) if digests else set()
 
 
 def _wanted(at: int, row: ChunkRow, document: Document) -> Wanted:

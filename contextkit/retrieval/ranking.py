@@ -83,7 +83,7 @@ class Ranker:
         self, query: str, chunks: ChunkSet, *, wanted: int = 0, thorough: bool = True, meaning: Meaning | None = None
     ) -> Ranking:
         """Unless `thorough`, no time is spent on misspelt words or on a query that matches no whole term."""
-        written = dict(list({term: word for word in words_of(query) if (term := stem(word))}.items())[:MAX_WORDS])
+        written = _words_by_term(query)
         if not written or not len(chunks.ids):
             return Ranking()
         holders = self._find([[term] for term in written], chunks)
@@ -134,7 +134,7 @@ class Ranker:
         """For each list of terms, the places that hold any of them."""
         if choices and self.to_bundle:
             return self._scan(choices, chunks)
-        return [chunks.places(self.table.postings(tokens_of(terms, self.table.salt).split())) for terms in choices]
+        return list(map(chunks.places, _postings(self.table, choices)))
 
     def _find_speakers(self, names: list[str], chunks: ChunkSet) -> list[Ints]:
         """A speaker holds a large share of all chunks and is asked about again and again, so the set keeps them."""
@@ -148,8 +148,14 @@ class Ranker:
         missing = [word for word in words if not len(word.places) and not len(word.spoken)]
         for word in missing:
             word.weight = GUESS
-        for word in [word for word in missing if _may_be_misspelt(word.written)][:MAX_RESPELLED]:
+        respelled = [word for word in missing if _may_be_misspelt(word.written)][:MAX_RESPELLED]
+        for word in respelled:
             word.spellings = frozenset(map(stem, _one_edit_from(word.written))) - {""}
+        self.table.expect(
+            lambda: _postings(self.table, [list(word.spellings) for word in respelled]),
+            lambda: _postings(self.table, [[affix] for word in missing for affix in affixes_of([word.term])]),
+        )
+        for word in respelled:
             [word.places] = self._find([list(word.spellings)], chunks)
         for word in missing:
             if not len(word.places) and (affixes := affixes_of([word.term])):
@@ -168,6 +174,26 @@ class Ranker:
     def _presence(self, terms: Sequence[str], chunks: ChunkSet, places: Ints) -> Floats:
         assert self.to_bundle
         return presence(terms, *bundles(self.table, chunks.ids[places].tolist(), self.dimension, self.to_bundle))
+
+
+def expect_words(table: ChunkTable, query: str) -> None:
+    """All that a ranking looks up, unless a word proves to be misspelt."""
+
+    def look_up() -> None:
+        written = _words_by_term(query)
+        starts = [affix for term in written for affix in affixes_of([term])[:1]]
+        speakers = [f"@{name}" for name in (*written.values(), "user")]
+        _postings(table, [*([term] for term in (*written, *starts, *speakers)), *dates_named(query)])
+
+    table.expect(look_up)
+
+
+def _words_by_term(query: str) -> dict[str, str]:
+    return dict(list({term: word for word in words_of(query) if (term := stem(word))}.items())[:MAX_WORDS])
+
+
+def _postings(table: ChunkTable, choices: Sequence[Sequence[str]]) -> list[Ints]:
+    return [table.postings(tokens_of(terms, table.salt).split()) for terms in choices]
 
 
 def rare_names(query: str, words: Sequence[Word]) -> list[Word]:

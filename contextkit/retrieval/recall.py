@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, tee
 
-from contextkit.errors import GoneError, InputError, StoreError, UnknownIdError
+from contextkit.errors import GoneError, InputError, UnknownIdError
 from contextkit.forking import Lock
 from contextkit.history.messages import ID_DIGITS, Block, Count, Media
 from contextkit.history.tools import Reply, Tool
@@ -26,7 +26,7 @@ from contextkit.retrieval.passages import (
 )
 from contextkit.retrieval.replies import LINES_SHARE, reply_of, within
 from contextkit.retrieval.unasked import clear_matches, subject_of
-from contextkit.store.store import Artifact, Store
+from contextkit.store.store import Artifact, CorruptError, Store
 from contextkit.wire.tokens import printable
 
 __all__ = ["RECALL", "Document", "Found", "Recall"]
@@ -96,6 +96,10 @@ class Recall:
         with self._lock:
             self._index.add(documents)
 
+    def index_unasked(self, documents: Sequence[Document]) -> None:
+        """The same, by writes alone."""
+        self._index.add_unasked(documents)
+
     def answer(
         self,
         arguments: Mapping[str, object],
@@ -103,7 +107,7 @@ class Recall:
         max_tokens: int | None = None,
         in_view: InView = NOTHING,
     ) -> Reply:
-        """Run the tool. Whatever is wrong comes back as advice to the model, not as an exception."""
+        """Run the tool. Short of a store that cannot be used, whatever is wrong comes back as advice to the model."""
         tokens = min(self._max_tokens, self._max_tokens if max_tokens is None else max_tokens)
         try:
             answer = self._run(arguments, documents, tokens, in_view)
@@ -113,7 +117,7 @@ class Recall:
             answer = f"{error} Do not repeat this call: copy the id from its stub, or search with `query`."
         except InputError as error:
             answer = f"{error} {_USAGE}"
-        except StoreError as error:
+        except CorruptError as error:
             answer = f"Recall failed. {error}"
         if isinstance(answer, Reply):
             return answer
@@ -143,9 +147,11 @@ class Recall:
         # A message that was sent before matches itself best, and tells nothing.
         others = [candidate for candidate in matches.candidates if candidate.document.block.text != message]
         referred_to = clear_matches(replace(matches, candidates=others), sentences)
-        clear = self._showable((each for each in referred_to if not each.is_in(in_view)), UNASKED_CONTEXT_CHARS)
+        unseen = [each for each in referred_to if not each.is_in(in_view)]
         repeated = asked_before(questions, anyhow=False) if asks else []
-        passages = chain(islice(clear, UNASKED_PASSAGES), self._readable(repeated))
+        gone = self._index.buried(each.document for each in (*unseen, *repeated))
+        clear = distinct(_readable(unseen, gone), UNASKED_CONTEXT_CHARS)
+        passages = chain(islice(clear, UNASKED_PASSAGES), _readable(repeated, gone))
         room = max_tokens - self._count(_UNASKED_HEADING) - 1
         quotes = quote_within(passages, room, self._count, UNASKED_CONTEXT_CHARS)
         if not quotes:
@@ -216,7 +222,7 @@ class Recall:
         program, note = exact.compile_pattern(pattern)
         newest_first = {document.block.digest: document for document in reversed(documents)}.values()
         found = (passage for document in newest_first for passage in exact.matches(program, document, offset))
-        passages, again = tee(self._readable(found))
+        passages, again = tee(_readable(found, self._index.buried(newest_first)))
         more = "More matches: recall id {} with this pattern and offset {}."
         room = tokens - self._count(note + more.format("0a" * ID_DIGITS, 10**9))
         quotes = [quote for _, quote in quote_within(passages, room, self._count, exact.GREP_CONTEXT_CHARS)]
@@ -231,8 +237,9 @@ class Recall:
         lines = [_USAGE]
         more = "For older texts, call recall with only offset {}."
         tokens -= self._count(_USAGE + more.format(10**9)) + 2
+        gone = self._index.buried(documents)
         for at, document in enumerate(islice(reversed(documents), offset, None), offset):
-            if self._is_gone(document):
+            if document.block.digest in gone:
                 continue
             text = document.block.text
             line = printable(f"{cite(document)}, {len(text)} characters: {' '.join(text[:200].split())[:60]}")
@@ -242,15 +249,10 @@ class Recall:
             lines.append(line)
         return "\n".join(lines)
 
-    def _showable(self, passages: Iterable[Passage], context: int = CONTEXT_CHARS) -> Iterator[Passage]:
-        return distinct(self._readable(passages), context)
 
-    def _readable(self, passages: Iterable[Passage]) -> Iterator[Passage]:
-        return (passage for passage in passages if not self._is_gone(passage.document))
-
-    def _is_gone(self, document: Document) -> bool:
-        """The caller may still hold a text that was since erased or retracted."""
-        return self._index.is_buried(document.block.digest)
+def _readable(passages: Iterable[Passage], gone: set[str]) -> Iterator[Passage]:
+    """The caller may still hold a text that was since erased or retracted."""
+    return (passage for passage in passages if passage.document.block.digest not in gone)
 
 
 def _mostly_unseen(passages: Iterable[Passage], in_view: InView) -> Iterator[Passage]:

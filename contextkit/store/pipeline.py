@@ -50,9 +50,11 @@ def exchange(connection: Connection, statements: Sequence[Statement], timeout_se
     """Outside a transaction they make one. A TimeoutError means that the server was silent for that long."""
     link, transformer = connection.pgconn, Transformer(connection)
     link.enter_pipeline_mode()
-    for sql, parameters in statements:
+    for number, (sql, parameters) in enumerate(statements, 1):
         values = transformer.dump_sequence(parameters, [PyFormat.AUTO] * len(parameters))
         link.send_query_params(_translated(sql), values, transformer.types, transformer.formats, Format.BINARY)
+        if len(parameters) >= ROWS_AT_ONCE or not number % ROWS_AT_ONCE:  # a server that works is then not silent
+            link.send_flush_request()
     link.pipeline_sync()
     replies = list(_replies(link, timeout_seconds))
     link.exit_pipeline_mode()

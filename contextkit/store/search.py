@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from contextkit.history.messages import digest_of
 from contextkit.store.database import Database
 
+_WRITE_CHUNKS = 128
+_REMOTE_WRITE_CHUNKS = 8192
 _COLUMNS = "namespace, conversation, digest, text_key, start, stop, terms, cues, vector"
 _INSERT = {
     "sqlite": f"INSERT INTO chunks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
@@ -49,6 +51,9 @@ class ChunkTable:
         self._scope = (namespace, conversation)
         self.salt = int(digest_of(repr((namespace, conversation, recipe)))[:16], 16)
         """Mixed into every token, so that a search never reads another conversation's postings."""
+        self.expect = database.expect
+        self.most_at_once = _REMOTE_WRITE_CHUNKS if database.is_remote else _WRITE_CHUNKS
+        """How many chunks to `add` in one write. On one machine, every other writer waits for it."""
 
     def add(self, chunks: Sequence[NewChunk]) -> None:
         """Chunks that another worker has already added are left as they are."""
@@ -79,6 +84,13 @@ class ChunkTable:
         self._database.run_many(sql, postings)
         self._database.run("DELETE FROM chunks WHERE id IN ?", [row.id for row in rows])
 
+    def drop_buried(self, digests: list[str]) -> None:
+        self._database.run(
+            "DELETE FROM chunks WHERE text_key IN ? AND (SELECT state FROM artifacts"
+            " WHERE namespace = chunks.namespace AND digest = chunks.digest) = 'buried'",
+            list(map(self._key, digests)),
+        )
+
     def of_texts(self, digests: list[str]) -> list[ChunkRow]:
         sql = "SELECT digest, id, start, stop, terms, cues FROM chunks WHERE text_key IN ? ORDER BY text_key, start"
         return list(map(ChunkRow._make, self._database.rows(sql, list(map(self._key, digests)))))
@@ -90,8 +102,8 @@ class ChunkTable:
     def postings(self, tokens: Sequence[str]) -> NDArray[np.int64]:
         """The ids of the chunks that hold any of these tokens."""
         sql, either = _POSTINGS[self._database.dialect]
-        [(ids,)] = self._database.rows(sql, either.join(tokens))
-        return np.fromstring(ids or "", np.int64, sep=",")
+        rows = self._database.rows(sql, either.join(tokens))
+        return np.fromstring("".join(ids for (ids,) in rows if ids), np.int64, sep=",")
 
     def vectors(self, ids: list[int]) -> dict[int, bytes]:
         """Empty for a chunk that has none yet."""

@@ -9,7 +9,7 @@ needs no flush. Nobody greps a bucket, so a shared store writes no twins.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from urllib.parse import quote, unquote
@@ -104,6 +104,10 @@ class Store:
                     key = self.blobs.new_key(self.namespace, digest, _suffix_of(media_type))
                     stack.enter_context(self.blobs.staged(key, data))
             yield
+
+    def expect(self, *reads: Callable[[], object]) -> None:
+        """See `Database.expect`."""
+        self.database.expect(*reads)
 
     def put(self, conversation: str, items: Iterable[Block | Media], *, as_files: bool = False) -> None:
         """Keep these, and note that the conversation cites them. `as_files` also mends damaged files."""

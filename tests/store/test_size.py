@@ -5,7 +5,7 @@ import pytest
 from contextkit import Policy, StoreError
 from contextkit.history.messages import Block
 from contextkit.store import CorruptError, open_store
-from contextkit.store.cleanup import erase
+from contextkit.store.erasing import erase
 from contextkit.store.opening import open_local
 from contextkit.store.search import ChunkTable
 from tests.retrieval.conftest import Conversation

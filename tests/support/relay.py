@@ -89,7 +89,7 @@ class Relay:
 
 
 class PostgresRelay(Relay):
-    """Counts the messages after which a client waits: those that start a session, Query, Sync and Flush."""
+    """Counts the messages after which a client waits: those that start a session, Query and Sync."""
 
     def _counter(self):
         held, has_started = bytearray(), False
@@ -102,7 +102,7 @@ class PostgresRelay(Relay):
                 length = has_started + int.from_bytes(held[has_started : has_started + 4])
                 if len(held) < length:
                     break
-                waits += not has_started or held[0] in b"QSHp"
+                waits += not has_started or held[0] in b"QSp"
                 has_started = has_started or length > 8  # a request for encryption has eight bytes
                 del held[:length]
             return waits

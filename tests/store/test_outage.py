@@ -1,0 +1,235 @@
+"""The database or the bucket is down, cut off or silent. A relay in front of the real server makes it so."""
+
+import json
+import os
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import pytest
+
+import contextkit
+from contextkit import Context, Policy, StoreError
+from contextkit.history.messages import digest_of
+from contextkit.store import open_store
+from tests.proxy.running import RunningProxy
+from tests.store.agent import WINDOW, cited, request, result
+from tests.support.provider import Provider, Say
+from tests.support.relay import Relay
+from tests.support.shared_store import new_shared_url
+from tests.wrap.loops import Loop, log_text, notes_on, noting
+
+RULE = "Never touch the billing tables."
+NOTE = "The lease is renewed too late."
+LARGE = "many words " * 5000
+
+
+@pytest.fixture(autouse=True)
+def eager_courier(monkeypatch):
+    monkeypatch.setattr("contextkit.conversation.catching_up.RETRY_SECONDS", 0.05)
+
+
+@pytest.fixture
+def url():
+    return new_shared_url()
+
+
+@pytest.fixture
+def relay(url):
+    with Relay(url) as relay:
+        yield relay
+
+
+@pytest.fixture
+def worker(tmp_path, url, relay):
+    """`process` stands for another one, since each URL has connections of its own."""
+
+    def make(name=None, *, process="one", timeout_seconds=60, **options):
+        policy = shared(f"{relay.before(url)}&application_name={process}&timeout_seconds={timeout_seconds}")
+        return Context("chat", root=tmp_path, window=WINDOW, policy=policy, conversation=name, **options)
+
+    return make
+
+
+def shared(url):
+    return Policy(storage={"url": url})
+
+
+def job(steps):
+    """The task and its rule are no longer the newest thing that the user said."""
+    asked = request("job", steps)
+    asked["messages"][0]["content"] += f" {RULE}"
+    if steps > 2:
+        asked["messages"][5:5] = [{"role": "assistant", "content": "Go on?"}, {"role": "user", "content": "go on"}]
+    return asked
+
+
+def failed(turn):
+    return "store_failed" in [event.kind for event in turn.events]
+
+
+def eventually(check):
+    deadline = time.monotonic() + 60
+    while not (found := check()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def has(url, tmp_path, text):
+    database = open_store(shared(url), tmp_path, "default").database
+    return database.rows("SELECT 1 FROM artifacts WHERE digest = ?", digest_of(text))
+
+
+def take_notes(prompt):
+    return json.dumps({"findings": [{"quote": "Looking at part 0.", "text": NOTE}]})
+
+
+@pytest.mark.parametrize(("fault", "name"), [("refuse", None), ("refuse", "job"), ("go_silent", "job")])
+def test_a_running_conversation_loses_only_recall(worker, relay, url, tmp_path, fault, name):
+    context = worker(name, summarizer=take_notes, timeout_seconds=60 if fault == "refuse" else 2)
+    context.pin("Use UTC.")
+    before = [context.assemble(job(step)) for step in (0, 1, 2, 4, 8, 11)][-1]
+    assert NOTE in str(before.request) and not failed(before)
+
+    getattr(relay, fault)()
+    context.pin("Ask before deleting.")
+    started = time.monotonic()
+    during = [context.assemble(job(step)) for step in (12, 16, 22)] + [context.assemble(job(23), dry_run=True)]
+    assert "Recall is unavailable" in context.call("recall", {"query": "part 1"})
+    assert time.monotonic() - started < 5 * 2, "only the first call waits"
+    for turn in during:
+        assert failed(turn) and turn.tokens <= WINDOW
+        assert all(text in str(turn.request) for text in ("why job job stalls", RULE, "Use UTC.", "before deleting"))
+    assert all(NOTE in str(turn.request) for turn in during[:3])
+    new = {digest_of(result("job", step))[:12] for step in range(11, 23)}
+    assert not new & set().union(*(cited(turn.request) for turn in during))
+
+    relay.restore()
+    eventually(lambda: has(url, tmp_path, result("job", 21)))
+    assert "--part 15" in eventually(lambda: context.call("recall", {"query": "inspect --part 15"}))
+    after = worker(name, process="two").assemble(job(23))
+    assert not failed(after) and all(text in str(after.request) for text in (RULE, NOTE, "before deleting"))
+    assert all(context.read(id) for id in cited(after.request))
+
+
+@pytest.mark.parametrize("process", ["one", "two"])
+@pytest.mark.parametrize("name", [None, "job"])
+def test_a_worker_that_starts_in_an_outage_goes_by_the_history(worker, relay, url, tmp_path, process, name):
+    first = worker(name)
+    first.pin("Use UTC.")
+    for step in (0, 1, 2):
+        first.assemble(job(step))
+    relay.refuse()
+    context = worker(name, process=process)
+    assert context.owns("recall")
+    turn = context.assemble(job(14))
+    assert failed(turn) and RULE in str(turn.request) and "--part 1" in str(turn.request) and not cited(turn.request)
+    assert "Recall is unavailable" in context.call("recall", {"id": digest_of(result("job", 1))[:12]})
+    with pytest.raises(StoreError):
+        context.read(digest_of(result("job", 1))[:12])
+
+    relay.restore()
+    eventually(lambda: has(url, tmp_path, result("job", 13)))
+    after = context.assemble(job(15))
+    assert not failed(after) and "Use UTC." in str(after.request)
+    assert len(open_store(shared(url), tmp_path, "default").log.conversations()) == 1
+
+
+def test_catching_up_does_not_undo_an_erasure(worker, relay, url, tmp_path):
+    worker("job").assemble(job(1))
+    relay.refuse()
+    context = worker("job")
+    context.assemble(job(3))
+    context.pin("The customer's name is Zebra.")
+    assert contextkit.erase("job", root=tmp_path, policy=shared(url))
+    worker("witness").assemble(request("witness", 2))
+    relay.restore()
+    eventually(lambda: has(url, tmp_path, result("witness", 1)))
+    assert "Zebra" not in str(eventually(lambda: context.assemble(job(0), dry_run=True)).request)
+    assert not has(url, tmp_path, result("job", 1))
+
+
+def test_cut_connections_are_replaced_unnoticed(worker, relay):
+    context = worker()
+    for step in range(3):
+        assert not failed(context.assemble(job(step)))
+        relay.cut()
+    assert "--part 1" in context.call("recall", {"query": "inspect --part 1"})
+
+
+@pytest.mark.parametrize("threads", [40, 128])
+def test_a_crowd_of_first_turns_shares_eight_connections(worker, relay, threads):
+    together = threading.Barrier(threads)
+
+    def first_turn(number):
+        context = worker()
+        together.wait()
+        return context.assemble(request(f"job {number}", 0))
+
+    with ThreadPoolExecutor(threads) as pool:
+        assert not any(map(failed, pool.map(first_turn, range(threads))))
+    assert relay.connections <= 8
+
+
+def test_a_stalled_bucket_holds_up_only_the_turns_that_need_it(url, tmp_path, monkeypatch):
+    def with_large(name):
+        asked = request(name, 1)
+        asked["messages"][-1]["content"] = f"{name} {LARGE}"
+        return Context("chat", root=tmp_path, window=WINDOW, policy=policy).assemble(asked)
+
+    label = uuid.uuid4().hex
+    with Relay(os.environ["AWS_ENDPOINT"]) as bucket, ThreadPoolExecutor(8) as pool:
+        monkeypatch.setenv("AWS_ENDPOINT", bucket.before(os.environ["AWS_ENDPOINT"]))
+        policy = shared(f"{url}&application_name={label}&timeout_seconds=3")
+        small, watcher = Context("chat", root=tmp_path, policy=policy), open_store(shared(url), tmp_path, "default")
+        small.assemble(request("small", 0))
+        bucket.go_silent()
+        large = [pool.submit(with_large, f"large {number}") for number in range(8)]
+        eventually(lambda: bucket.connections >= 8)
+        sql = "SELECT state FROM pg_stat_activity WHERE application_name = ?"
+        assert set(watcher.database.rows(sql, label)) == {("idle",)}
+        assert not failed(small.assemble(request("small", 1)))
+        for turn in (each.result() for each in large):
+            assert failed(turn) and turn.tokens <= WINDOW and not cited(turn.request)
+        bucket.restore()
+        eventually(lambda: all(has(url, tmp_path, f"large {number} {LARGE}") for number in range(8)))
+
+
+@pytest.mark.parametrize("door", ["wrap", "proxy"])
+def test_a_wrapped_loop_goes_on_and_its_model_is_told(url, relay, tmp_path, monkeypatch, door):
+    script = [Say(f"Reading {number}.", [("read", {"path": f"log{number}"})]) for number in range(12)]
+    lookup = Say("", [("recall", {"query": "password hint of log0"})])
+    monkeypatch.setenv("CONTEXTKIT_STORAGE_URL", f"{relay.before(url)}&timeout_seconds=60")
+    with ExitStack() as stack:
+        answers = [*script[:1], "Go on?", *script[1:7], "Half.", lookup, *script[7:], lookup, "Done.", lookup, "Found."]
+        provider = stack.enter_context(Provider(noting(lambda _: answers.pop(0), notes_on), window=8000))
+        if door == "wrap":
+            client = contextkit.wrap(provider.client("anthropic"), root=tmp_path, window=8000)
+        else:
+            client = stack.enter_context(RunningProxy(provider.url, tmp_path, "--window", "8000")).client("anthropic")
+        loop = Loop(client, "anthropic", prompt=f"Read the logs. {RULE}")
+        for words in ("go on", "go on"):
+            loop.run()
+            loop.say(words)
+        relay.refuse()
+        healthy = len(provider.requests)
+        assert loop.run().text.endswith("Done.")
+        during = provider.requests[healthy:]
+        assert all("Noted everything" in seen.text for seen in during)
+        assert all(RULE in seen.text for seen in during) and "Recall is unavailable" in during[1].results[0]
+
+        relay.restore()
+        eventually(lambda: has(url, tmp_path, log_text("log11")))
+        loop.say("What was the hint?")
+        assert loop.run().text.endswith("Found.") and "marmalade" in provider.requests[-1].results[0]
+        assert not provider.rejected
+    assert len(open_store(shared(url), tmp_path, "default").database.rows("SELECT 1 FROM conversations")) == 1
+
+
+@pytest.mark.parametrize("value", ["0", "-1", "soon", "nan", "inf", ""])
+def test_a_bad_timeout_is_named(tmp_path, value):
+    with pytest.raises(StoreError, match="timeout_seconds"):
+        open_store(shared(f"{new_shared_url()}&timeout_seconds={value}"), tmp_path, "default")
