@@ -15,9 +15,6 @@ from contextkit.errors import InputError
 
 NOT_RUNNABLE, NOT_FOUND = 126, 127  # as a shell has them
 MOST_WARNINGS = 5
-NOTHING_MANAGED = """\
-contextkit: no request was managed, so nothing was saved.
-If the command did call a model, it has a base URL of its own or uses another API: see docs/start/run.md."""
 
 
 def run(
@@ -33,7 +30,7 @@ def run(
     if os.name != "posix":
         raise InputError("contextkit run needs Linux, macOS or WSL. On Windows, use `contextkit proxy`.")
     from contextkit.conversation.settings import Settings
-    from contextkit.evaluation.stats import closing_lines
+    from contextkit.evaluation.stats.wording import closing_lines
     from contextkit.integrations.run.child import die_of
     from contextkit.integrations.run.supervisor import supervise
     from contextkit.store.opening import project_namespace, shared_url
@@ -51,7 +48,9 @@ def run(
         _say([f"contextkit: Cannot run {command[0]}: {error.strerror}."])
         raise typer.Exit(NOT_FOUND if isinstance(error, FileNotFoundError) else NOT_RUNNABLE) from None
     outcome = closing_lines(settings, shlex.join(["contextkit", "stats", *repeated(root=root, policy=policy)]))
-    _say([f"contextkit: {line}" for line in warnings[:MOST_WARNINGS]] + (outcome or [NOTHING_MANAGED]))
+    if len(warnings) > MOST_WARNINGS + 1:
+        warnings[MOST_WARNINGS:] = [f"{len(warnings) - MOST_WARNINGS} more warnings are left out."]
+    _say([*(f"contextkit: {line}" for line in warnings), *outcome])
     if code < 0:
         die_of(-code)
     raise typer.Exit(code)

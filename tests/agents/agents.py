@@ -61,7 +61,9 @@ class Agent:
         return {"HOME": str(self.home), "PATH": ":".join(map(str, [*folders, os.defpath]))} | OFFLINE | KEYS | kept
 
     def contextkit(self, *arguments, input=""):
-        command = [sys.executable, "-m", "contextkit.cli", *arguments]
+        return self.start(sys.executable, "-m", "contextkit.cli", *arguments, input=input)
+
+    def start(self, *command, input=""):
         done = subprocess.run(
             command, cwd=self.project, env=self.environment, input=input, capture_output=True, text=True, timeout=600
         )
@@ -87,6 +89,13 @@ class ClaudeCode(Agent):
 
     def delegate(self, task):
         return "Agent", {"description": "Look", "prompt": task, "subagent_type": "general-purpose"}
+
+
+class ClaudeCodeWithSonnet(ClaudeCode):
+    """With its default model, it could read all the files without coming near its own compaction."""
+
+    def command(self, prompt, resumes):
+        return [*super().command(prompt, resumes), "--model", "claude-sonnet-4-5"]
 
 
 class Codex(Agent):

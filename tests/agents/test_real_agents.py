@@ -2,11 +2,14 @@
 
 import json
 import random
-from itertools import chain, pairwise, repeat
+import re
+from itertools import chain, pairwise, product, repeat
 
+import httpx2
 import pytest
 
-from tests.agents.agents import RULE, ClaudeCode, Codex, Mini, OpenCode, needs_agents
+from contextkit.integrations.proxy.sessions import session_of
+from tests.agents.agents import RULE, ClaudeCode, ClaudeCodeWithSonnet, Codex, Mini, OpenCode, needs_agents
 from tests.support.provider import Provider, Say
 from tests.support.provider_meter import count
 from tests.wrap.loops import asks_for_notes
@@ -64,8 +67,9 @@ class Model:
 RECALLING = [Say(calls=[("recall", {"query": "lighthouse keeper"})])]
 
 
-@pytest.mark.parametrize("window", [None, 100_000])
-@pytest.mark.parametrize("kind", [ClaudeCode, Codex, OpenCode, Mini])
+@pytest.mark.parametrize(
+    ("kind", "window"), [*product([ClaudeCode, Codex, OpenCode, Mini], [None, 100_000]), (ClaudeCodeWithSonnet, None)]
+)
 def test_an_agent_reads_300_000_tokens_over_two_prompts(tmp_path, kind, window):
     with Provider(window=window or 1_000_000) as provider:
         agent = kind(tmp_path, provider.url)
@@ -79,7 +83,7 @@ def test_an_agent_reads_300_000_tokens_over_two_prompts(tmp_path, kind, window):
     read = sum(count(result) for seen in model.turns[:-1] for result in seen.results)
     largest = max(seen.tokens for seen in model.turns)
     print(f"\n{kind.__name__}, window {window}: {read:,} tokens read, at most {largest:,} in a request")
-    print(*runs[-1].stderr.splitlines()[-3:], sep="\n")
+    print(*runs[-1].stderr.splitlines()[-3:], agent.contextkit("stats").stdout, sep="\n")
     assert (next(model.script, None), provider.rejected) == (None, [])
     assert read >= TOKENS
     assert all(RULE in seen.text and PROMPTS[0] in seen.text for seen in model.turns)
@@ -116,3 +120,14 @@ def test_text_stays_recallable_after_claude_code_compacts_by_hand(tmp_path):
     assert SIGNS_OF_COMPACTION[0] in model.turns[0].text
     assert FACT not in model.turns[0].text
     assert FACT in model.turns[1].results[-1]
+
+
+@pytest.mark.parametrize("model", ["opus", "opus[1m]", "claude-sonnet-4-6", "claude-opus-4-6[1m]"])
+def test_the_window_that_we_assume_is_the_one_that_claude_code_shows(tmp_path, model):
+    with Provider() as provider:
+        agent = ClaudeCode(tmp_path, provider.url)
+        shown, _ = (agent.start("claude", "-p", prompt, "--model", model).stdout for prompt in ("/context", "Hi"))
+
+    seen = [seen for seen in provider.requests if seen.format][-1]
+    window = session_of(httpx2.Headers(seen.headers), seen.body["model"]).window
+    assert re.search(r"Tokens:.* / (\w+)", shown)[1] == (f"{window // 1000}k" if window else "1m")

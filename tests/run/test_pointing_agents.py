@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.command import run
-from tests.support.provider import Provider, Say
+from tests.support.provider import Fail, Provider, Say
 from tests.wrap.loops import log_text, tool
 
 PATHS = {"anthropic": "/v1/messages", "chat": "/chat/completions", "responses": "/responses"}
@@ -76,6 +76,15 @@ def test_a_new_login_token_goes_on_with_the_conversation_that_inspect_and_stats_
     assert [row["name"] for row in json.loads(run("inspect", "--list", "--json")[1])["conversations"]] == ["s1"]
     lines = told["printed"].splitlines()
     assert (len(lines), "2 requests" in lines[0], "`contextkit stats`" in lines[2]) == (3, True, True)
+
+
+def test_a_refused_login_is_not_blamed_on_the_route(start, provider):
+    provider.model = lambda seen: Fail(401)
+
+    told = start("agent", options=["--upstream", provider.url], posts=[post("OPENAI_BASE_URL", "chat")])
+
+    assert told["replies"] == [401]
+    assert "the provider answered no request" in told["printed"]
 
 
 def test_a_subfolder_belongs_to_the_project_but_another_repository_does_not(start, provider, write, monkeypatch):

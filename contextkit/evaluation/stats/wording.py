@@ -9,34 +9,45 @@ from contextkit.store import open_store
 from contextkit.store.ledger import read_spending
 
 TOKENS, COST = "Input tokens", "Cost, with output"
+NOTHING_MANAGED = [
+    "contextkit: no request was managed.",
+    "If the command did call a model, it has a base URL of its own or uses another API: see docs/start/run.md.",
+]
+NOTHING_ANSWERED = [
+    "contextkit: the provider answered no request.",
+    "Check the agent's login, and its base URL or --upstream.",
+]
 
 
-def closing_lines(settings: Settings, command: str = "contextkit stats") -> list[str]:
-    """Two or three lines on the run that `settings.run` names. Empty if no request of it was recorded."""
+def closing_lines(settings: Settings, stats_command: str) -> list[str]:
+    """Two or three lines on the run that `settings.run` names."""
     try:
-        store = settings.store or open_store(settings.policy, settings.root, settings.namespace, create=False)
-        totals = totals_of([row for _, row in read_spending(store.database, run=settings.run)])
+        database = open_store(settings.policy, settings.root, settings.namespace, create=False).database
+        rows = [row for _, row in read_spending(database, run=settings.run)]
     except StoreError:
-        return []
+        rows = []
+    totals = totals_of(rows)
     if not totals.requests:
-        return []
+        return NOTHING_ANSWERED if rows else NOTHING_MANAGED
     return [
         f"contextkit: {counted(totals.requests, 'request')}, {_input(totals)}; "
         f"{counted(totals.rewrites, 'rewrite')}, {counted(totals.recalls, 'recall')}.",
-        verdict(totals),
-        f"For more, run `{command}`.",
+        f"Against sending the full history, it {_outcome(totals)} (estimated).",
+        f"For more, run `{stats_command}`.",
     ]
 
 
-def verdict(totals: Totals) -> str:
-    outcome = change(totals.saved_tokens, f"{abs(totals.saved_tokens):,} input tokens")
-    if (saved := totals.saved_dollars) is not None:
-        outcome += f" and {change(saved, dollars(abs(saved)))} at list prices"
-    return f"Against sending the full history, it {outcome} (estimated)."
+def _outcome(totals: Totals) -> str:
+    tokens, money = totals.saved_tokens, totals.saved_dollars
+    outcome = f"{_verb(tokens)} {abs(tokens):,} input tokens"
+    if money is None:
+        return outcome
+    joint = "and" if _verb(money) == _verb(tokens) else f"but {_verb(money)}"
+    return f"{outcome} {joint} {dollars(abs(money))} at list prices"
 
 
-def change(saved: float, amount: str) -> str:
-    return f"{'lost' if saved < 0 else 'saved'} {amount}"
+def _verb(saved: float) -> str:
+    return "lost" if saved < 0 else "saved"
 
 
 def dollars(amount: float) -> str:
