@@ -88,7 +88,7 @@ class ClaudeCode(Agent):
         return "Read", {"file_path": str(path)}
 
     def delegate(self, task):
-        return "Agent", {"description": "Look", "prompt": task, "subagent_type": "general-purpose"}
+        return [Say(calls=[("Agent", {"description": "Look", "prompt": task, "subagent_type": "general-purpose"})])]
 
 
 class ClaudeCodeWithSonnet(ClaudeCode):
@@ -108,6 +108,16 @@ class Codex(Agent):
     def read(self, path):
         return "exec", Freeform(f'text((await tools.exec_command({{cmd: "cat {path.name}", login: false}})).output);')
 
+    def delegate(self, task):
+        def in_namespace(events):
+            for name, data in events:
+                item = data.get("item")
+                yield name, data | {"item": item | {"namespace": "collaboration"}} if item else data
+
+        # The sub-agent runs beside its parent, so whichever asks first is told to wait for the other.
+        calls = ("spawn_agent", {"task_name": "look", "message": task}), ("wait_agent", {"timeout_ms": 30_000})
+        return [Say(calls=[call], edit_stream=in_namespace) for call in calls]
+
 
 class OpenCode(Agent):
     def configure(self):
@@ -122,7 +132,7 @@ class OpenCode(Agent):
         return "read", {"filePath": str(path)}
 
     def delegate(self, task):
-        return "task", {"description": "Look", "prompt": task, "subagent_type": "general"}
+        return [Say(calls=[("task", {"description": "Look", "prompt": task, "subagent_type": "general"})])]
 
 
 class Mini(Agent):

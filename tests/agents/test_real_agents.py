@@ -95,11 +95,11 @@ def test_an_agent_reads_300_000_tokens_over_two_prompts(tmp_path, kind, window):
     assert agent.settings.read_text() == settings
 
 
-@pytest.mark.parametrize("kind", [ClaudeCode, OpenCode])
+@pytest.mark.parametrize("kind", [ClaudeCode, Codex, OpenCode])
 def test_a_sub_agent_has_a_conversation_of_its_own(tmp_path, kind):
     with Provider() as provider:
         agent = kind(tmp_path, provider.url)
-        provider.model = Model([Say(calls=[agent.delegate("Look around.")])], repeat("Done."))
+        provider.model = Model(agent.delegate("Look around."), repeat("Done."))
 
         agent.ask(["Delegate."])
 

@@ -11,7 +11,7 @@ from contextkit.store.ledger import read_spending
 TOKENS, COST = "Input tokens", "Cost, with output"
 NOTHING_MANAGED = [
     "contextkit: no request was managed.",
-    "If the command did call a model, it has a base URL of its own or uses another API: see docs/start/run.md.",
+    "If the command did call a model and no warning says why, it has a base URL of its own: see docs/start/run.md.",
 ]
 NOTHING_ANSWERED = [
     "contextkit: the provider answered no request.",
