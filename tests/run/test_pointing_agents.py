@@ -1,6 +1,7 @@
 """Each command reaches the upstream that it would have used, through the proxy."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -117,6 +118,24 @@ def test_claude_code_s_settings_name_the_upstream_and_stay_as_they_are(start, pr
     assert files_in(home) == before
 
 
+@pytest.mark.parametrize(
+    ("name", "file", "content"),
+    [
+        ("claude", ".claude/settings.json", {"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}),
+        ("claude", "project/contextkit.yaml", "enabled: false"),
+        ("codex", "project/contextkit.yaml", "enabled: false"),
+        ("opencode", "project/opencode.json", {"model": "google/gemini-2.5-pro"}),
+    ],
+)
+def test_an_agent_that_we_do_not_manage_keeps_its_own_compaction(start, write, name, file, content):
+    write(file, content)
+
+    told = start(name)
+
+    given = [*told["arguments"], *told["environment"], told["environment"].get("OPENCODE_CONFIG_CONTENT", "")]
+    assert not re.search(r'(?i)auto_compact|"auto"', " ".join(given))
+
+
 def test_a_project_s_upstream_waits_until_claude_code_trusts_the_folder(start, provider, home, write):
     write("project/.claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": provider.url}})
     assert "Run claude here once, or give --upstream" in start("claude")["printed"]
@@ -159,7 +178,7 @@ def test_opencode_s_configuration_names_the_upstream(start, provider, write, mon
 
     config = json.loads(told["environment"]["OPENCODE_CONFIG_CONTENT"])
     assert managed(provider) == ["/v1/chat/completions"]
-    assert (config["share"], config["compaction"]["auto"], list(config["provider"])) == ("disabled", False, ["corp"])
+    assert (config["share"], list(config["provider"])) == ("disabled", ["corp"])
 
 
 def test_mini_s_own_settings_name_the_upstream(start, provider, write, monkeypatch):

@@ -6,7 +6,8 @@ from tempfile import NamedTemporaryFile
 
 from contextkit.errors import InputError
 from contextkit.history.messages import Json
-from contextkit.integrations.run.launch import ANTHROPIC, Launch, merged, parse_json, read_text, setting
+from contextkit.integrations.run.config_files import merged, parse_json, read_text, setting
+from contextkit.integrations.run.launch import ANTHROPIC, Launch
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 REPLY_LIMIT = "CLAUDE_CODE_MAX_OUTPUT_TOKENS"
@@ -15,6 +16,8 @@ SWITCHES = {
     "CLAUDE_CODE_BLOCKING_LIMIT_OVERRIDE": "100000000",  # or it refuses to go on, near the window that it assumes
     "CLAUDE_CODE_GATEWAY_HINT_HEADERS": "1",  # it then marks its side requests
 }
+CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS")
+"""Requests to these go round the proxy, so Claude Code has to go on compacting."""
 # It keeps up to 128,000 tokens for the reply, which would leave nothing of a small window.
 SMALL_WINDOW_TOKENS = 256_000
 SMALL_REPLY_TOKENS = 32_000
@@ -25,7 +28,10 @@ def prepare(launch: Launch) -> None:
     given = _given(launch)
     configured = setting(merged(*_saved(launch), given), "env") or {}
     known = launch.environment | configured
-    ours = SWITCHES | {BASE_URL: launch.address(known.get(BASE_URL) or ANTHROPIC, versioned=False)}
+    if any(str(known.get(f"CLAUDE_CODE_USE_{cloud}")).lower() in ("1", "true", "yes", "on") for cloud in CLOUDS):
+        return
+    ours = {BASE_URL: launch.address(known.get(BASE_URL) or ANTHROPIC, versioned=False)}
+    ours |= SWITCHES if launch.is_enabled else {}
     if launch.window and launch.window < SMALL_WINDOW_TOKENS and REPLY_LIMIT not in known:
         ours[REPLY_LIMIT] = str(SMALL_REPLY_TOKENS)
     launch.environment |= ours
@@ -34,7 +40,7 @@ def prepare(launch: Launch) -> None:
             json.dump(merged(given, {"env": ours}), file)
         # The command that it prints for resuming names this file, so the file stays, with nothing of ours in it.
         launch.afterwards.callback(Path(file.name).write_text, json.dumps(given))
-        launch.take("--settings")
+        launch.remove("--settings")
         launch.arguments[:0] = ["--settings", file.name]
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from contextkit.history.messages import Json
 from contextkit.integrations.proxy.sessions import CODEX_SHARE, CODEX_WINDOW
-from contextkit.integrations.run.launch import OPENAI, Launch, merged, read_text, setting, unreadable
+from contextkit.integrations.run.config_files import merged, read_text, setting, unreadable
+from contextkit.integrations.run.launch import OPENAI, Launch
 
 OPTION = ("-c", "--config")
 CHATGPT = "https://chatgpt.com/backend-api"
@@ -22,7 +23,7 @@ def prepare(launch: Launch) -> None:
     provider = config.get("model_provider") or "openai"
     if provider in BUILT_IN or "--oss" in launch.arguments:
         return
-    ours = _limits(launch, config) | {"features.enable_request_compression": False}
+    ours = (_limits(launch, config) if launch.is_enabled else {}) | {"features.enable_request_compression": False}
     if provider == "openai":
         key, theirs = "openai_base_url", config.get("openai_base_url")
     else:
@@ -35,7 +36,7 @@ def prepare(launch: Launch) -> None:
         with_key = launch.environment.get("OPENAI_BASE_URL") or OPENAI
         address = launch.routes.to(with_key, by_header={LOGIN_HEADER: with_login})
     ours[key] = address
-    launch.take(*OPTION, where=lambda option: option.partition("=")[0].strip() in ours)
+    launch.remove(*OPTION, where=lambda option: option.partition("=")[0].strip() in ours)
     launch.arguments[:0] = [word for key, value in ours.items() for word in ("-c", f"{key}={json.dumps(value)}")]
 
 

@@ -6,7 +6,8 @@ import typer
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from contextkit.integrations.run.launch import Launch, read_text, read_variables, set_variables, setting, unreadable
+from contextkit.integrations.run.config_files import read_text, read_variables, setting, unreadable
+from contextkit.integrations.run.launch import Launch, set_variables
 
 OPTION = ("-c", "--config")
 API_BASE = "model.model_kwargs.api_base"

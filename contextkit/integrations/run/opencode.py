@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from contextkit.history.messages import Json
-from contextkit.integrations.run.launch import ANTHROPIC, OPENAI, Launch, merged, parse_json, read_text, setting
+from contextkit.integrations.run.config_files import merged, parse_json, read_text, setting
+from contextkit.integrations.run.launch import ANTHROPIC, OPENAI, Launch
 
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 FILES = ("opencode.json", "opencode.jsonc")
@@ -31,7 +32,8 @@ def prepare(launch: Launch) -> None:
         launch.environment[variable] = launch.address(launch.environment.get(variable) or default, versioned=True)
     ours = {
         "provider": {name: {"options": {"baseURL": address}} for name, address in providers.items()},
-        "compaction": {"auto": False, "prune": False},
+        # Its compaction stays on, since the user may pick a model that goes round the proxy. Ours comes first.
+        "compaction": {"prune": False},
     }
     launch.environment[CONTENT] = json.dumps(merged(given, ours))
 

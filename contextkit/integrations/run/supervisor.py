@@ -41,7 +41,8 @@ def supervise(command: list[str], settings: Settings, upstream: str | None) -> t
     with listen(LOOPBACK, 0) as listener, ExitStack() as afterwards:
         routes = Routes(f"http://{LOOPBACK}:{listener.getsockname()[1]}", proxy_for)
         chosen = None if upstream is None else Upstream(upstream)
-        launch = Launch(command[start:], _environment(), routes, chosen, settings.window, afterwards)
+        window, is_enabled = settings.window, settings.policy.enabled
+        launch = Launch(command[start:], _environment(), routes, chosen, window, is_enabled, afterwards)
         prepare(launch)
         with _warnings_held() as warnings, _serving(routes, listener):
             code = run_child([*command[:start], *launch.arguments], launch.environment)
