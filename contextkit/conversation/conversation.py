@@ -9,9 +9,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from contextkit.conversation import effects, notes, project, removal, telemetry
+from contextkit.conversation import effects, project, telemetry
 from contextkit.conversation.arrival import Arrival, Request, arrive
-from contextkit.conversation.bound import Bound
+from contextkit.conversation.binding import Binding
 from contextkit.conversation.calibration import CountedRequest
 from contextkit.conversation.catching_up import UnstoredTurn, keep_trying
 from contextkit.conversation.finder import Finder, Shelver
@@ -19,24 +19,24 @@ from contextkit.conversation.identity import Identity
 from contextkit.conversation.ledger import Ledger
 from contextkit.conversation.limits import Capacity, model_of, rejection
 from contextkit.conversation.offer import REFUSED
+from contextkit.conversation.planner import Planner
 from contextkit.conversation.sent import LastSent
 from contextkit.conversation.settings import Settings
 from contextkit.conversation.tools import UNAVAILABLE, LastRequest
 from contextkit.conversation.turn import Turn
 from contextkit.errors import BudgetError, InputError, StoreError, UnknownIdError
-from contextkit.forking import Lock, per_process
+from contextkit.forking import per_process
 from contextkit.history.events import Event
 from contextkit.history.messages import ID_DIGITS, Json, Message
 from contextkit.history.records import TurnRecord
 from contextkit.history.tools import Reply, Tool
 from contextkit.history.usage import Spending
 from contextkit.history.view import View
-from contextkit.planning import plan, rewrite
+from contextkit.planning import plan
 from contextkit.planning.draft import Draft
-from contextkit.planning.proposal import ProjectText, Rewrite
+from contextkit.planning.proposal import ProjectText
 from contextkit.retrieval.documents import Document
-from contextkit.store import ConflictError, NewerFormatError, Store, memory_store, open_store
-from contextkit.store.opening import shared_url
+from contextkit.store import ConflictError, NewerFormatError, Store
 from contextkit.summariser import callers_loop
 from contextkit.wire.api import StableEnds
 from contextkit.wire.outcomes import outcome_of
@@ -49,18 +49,14 @@ MOST_ATTEMPTS = 3
 _workers = per_process(lambda: ThreadPoolExecutor(256, "contextkit"))
 
 
-class Conversation:
+class Conversation(Binding):
     """Safe to share between threads, which take turns."""
 
     def __init__(self, settings: Settings, *, is_rehearsal: bool = False) -> None:
-        self.settings = settings
+        super().__init__(settings)
         self.last_sent = LastSent()
         self._is_rehearsal = is_rehearsal
-        self._lock = Lock()
-        self._is_unfinished = False
-        self._is_bound = self._told_of_server_history = False
-        self._failure: str | None = None
-        """Why the real store cannot be used. One in memory then stands in, and nothing may cite it."""
+        self._is_unfinished = self._told_of_server_history = False
         self._preamble: Preamble | None = None
         self._shelver, self._ledger = Shelver(settings), Ledger(settings)
         self._shown: Sequence[Message] = ()
@@ -120,32 +116,9 @@ class Conversation:
         return effects.announced(turn, self.settings.after_rewrite) if turn.events else turn
 
     def _plan(self, arrival: Arrival, opening: ProjectText | None) -> Draft:
-        """Run the pure plan, and fetch what it asks for on the way."""
-        draft, due = plan.prepare(arrival.start, opening)
-        if due:
-            draft = self._rewritten(arrival, draft, due)
-        if draft.tokens > draft.room:
-            draft = self._rewritten(arrival, draft, plan.BACKSTOP)
-        if self._bound.summariser and draft.policy.compaction.summarizer.background:
-            notes.start_notes(draft, self._bound.summariser, *self._for_notes(arrival))
-        if bills := self._bound.summariser.costs() if self._bound.summariser else ():
-            self._ledger.summarised(bills, self._bound.history.conversation, arrival.capacity.model)
-            draft = draft.reporting(*(bill.event for bill in bills))
-        question = None if self._is_rehearsal else plan.question(draft, due.focus if due else None)
-        return plan.finish(draft, arrival.start, self._bound.search.unasked(question, draft) if question else None)
-
-    def _rewritten(self, arrival: Arrival, draft: Draft, due: Rewrite) -> Draft:
-        files = ProjectText() if due.kind == "offloaded" else project.project_text(self.settings, self._bound.memory)
-        proposal = rewrite.propose(draft, due, files)
-        if proposal.event and not self._is_rehearsal:
-            verdict = effects.call_hook(self.settings.before_rewrite, arrival.for_host(proposal.event))
-            proposal = rewrite.amend(proposal, replace(verdict, note=self.settings.redacted(verdict.note)))
-            proposal = notes.with_notes(proposal, self._bound.summariser, *self._for_notes(arrival))
-        return rewrite.carry_out(proposal)
-
-    def _for_notes(self, arrival: Arrival) -> tuple[str, int, notes.ToExtend]:
-        capacity, window = arrival.capacity, self._bound.limits.window(arrival.request)
-        return capacity.model, window, partial(self.last_sent.to_extend, self._bound.history, capacity, window)
+        return Planner(self.settings, self._bound, self._ledger, self.last_sent, self._is_rehearsal).run(
+            arrival, opening
+        )
 
     def _arrive(self, request: Request, hidden: Sequence[Json]) -> Arrival:
         settings, bound = self.settings, self._bound
@@ -429,36 +402,6 @@ class Conversation:
 
     # The store
 
-    def _connect(self, *, create: bool = True, check: bool = False) -> None:
-        """The store is opened when first needed, and tried again on every call for as long as it fails."""
-        settings = self.settings
-        if self._is_bound and not self._failure:
-            database = self._bound.history.store.database
-            if not (check and database.was_removed()):  # as by an agent's `git clean -x`
-                return
-            self._failure = f"{database.name} was removed. The conversation is stored again from its history."
-            self._bound.marks.unsave()
-            effects.report([Event("warning", "store_removed", detail=self._failure)])
-        try:
-            store = settings.store or open_store(settings.policy, settings.root, settings.namespace, create=create)
-            self._bind(store, None)
-        except NewerFormatError:
-            raise
-        except StoreError as error:
-            if not self._is_bound:
-                self._bind(memory_store(settings.namespace), str(error))
-            self._failure = str(error)
-
-    def _connect_to_read(self, *, create: bool = True) -> None:
-        """A local store that cannot be made is empty. Of a shared one that cannot be reached, nothing is known."""
-        self._connect(create=create)
-        if self._failure and self._is_shared:
-            raise StoreError(self._failure)
-
-    @property
-    def _is_shared(self) -> bool:
-        return self.settings.store is None and bool(shared_url(self.settings.policy))
-
     def _catch_up_later(self) -> None:
         """The next turn would do it, but there may be none, or another worker may get it."""
         if self._is_shared:
@@ -480,27 +423,13 @@ class Conversation:
             self._ledger.write(self._bound.history.store)
             self._ledger.written()
 
-    def erase(self) -> None:
-        with self._lock:
-            self._connect()
-            if self._failure:
-                raise StoreError(self._failure)
-            removal.erase(self.settings, self._bound)
-            self._forget()
-
-    def _drop_if_removed(self, base: TurnRecord | None = None) -> bool:
-        if is_removed := not self._failure and removal.was_removed(self._bound, base):
-            self._forget()
-        return is_removed
-
     def _forget(self) -> None:
         preamble = self._preamble
-        self._bind(self._bound.history.store, None)
+        super()._forget()
         self._shown, self._view, self._last = (), View(), replace(self._last, shown=())
         self._preamble, self._unstored = preamble, None  # the preamble names our tools
         self.last_sent.assembled = self.last_sent.answered = None
 
     def _bind(self, store: Store, failure: str | None) -> None:
-        self._bound: Bound = Bound(self.settings, store, failure, self._bound if self._is_bound else None)
-        self._understudy = None
-        self._is_bound, self._failure, self._preamble = True, failure, None
+        super()._bind(store, failure)
+        self._understudy = self._preamble = None

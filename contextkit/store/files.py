@@ -101,7 +101,8 @@ class Files:
         with self._at(key, "write") as path:
             path.parent.mkdir(mode=0o700, exist_ok=True)
             partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.part")
-            write_whole(partial, data, prefix=f"{path.name}.", durable=True)
+            with suppress(FileNotFoundError):  # clean-up took it, so `write` will start again
+                write_whole(partial, data, prefix=f"{path.name}.", durable=True)
         self._staged[key] = partial
         try:
             yield
