@@ -149,11 +149,18 @@ def recognise(store: Store, caller: CallerHistory, system: str, own_pins: Sequen
     best = rivals[0]
     if best.fit == Fit.FORK:
         return _fork(store, caller, spans, rivals[:MOST_RIVALS])
-    if best.fit == Fit.LATER and (older := _of_format_1(store, caller, spans, best.depth)):
-        return Recognised(older)
-    is_short = best.depth < SETTLING_MESSAGES and not _cannot_be_chance(caller.messages[: best.depth], 0)
-    if best.fit == Fit.LATER and is_short and best.depth < spans[-1][0]:  # an opening, and turns that nobody has seen
-        return _in_doubt(store, rivals[:MOST_RIVALS])
+    if best.fit == Fit.LATER:
+        if older := _of_format_1(store, caller, spans, best.depth):
+            return Recognised(older)
+        is_short = best.depth < SETTLING_MESSAGES and not _cannot_be_chance(caller.messages[: best.depth], 0)
+        if is_short and best.depth < spans[-1][0]:  # an opening, and then turns that nobody has seen
+            return _in_doubt(store, rivals[:MOST_RIVALS])
+    return _among(store, caller, rivals, own_pins)
+
+
+def _among(store: Store, caller: CallerHistory, rivals: list[Claim], own_pins: Sequence[Mark]) -> Recognised:
+    """The history follows or repeats the latest turn of each of these."""
+    best = rivals[0]
     opens_alike = best.fit == Fit.EQUAL and not best.is_anchored and best.depth <= best.found.opening
     if len(rivals) == 1 and not opens_alike:
         return Recognised(_identity(best, caller))
