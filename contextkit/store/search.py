@@ -11,12 +11,19 @@ from contextkit.store.database import Database
 
 _WRITE_CHUNKS = 128
 _REMOTE_WRITE_CHUNKS = 8192
+PAGE_ROWS = 2_048
+
 _COLUMNS = "namespace, conversation, digest, text_key, start, stop, terms, cues, vector"
 _INSERT = {
     "sqlite": f"INSERT INTO chunks ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
     "postgres": f"INSERT INTO chunks ({_COLUMNS}, lexemes)"
     " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, array_to_tsvector(string_to_array(?, ' '))) ON CONFLICT DO NOTHING",
 }
+# The plus sign keeps the planner from reading the index by that range, through every other conversation's texts.
+_OF_TEXTS = (
+    "SELECT digest, id, start, stop, terms, cues FROM chunks WHERE text_key IN ? AND (+text_key, start) > (?, ?)"
+    f" ORDER BY text_key, start LIMIT {PAGE_ROWS}"
+)
 # One string, because making a Python row for each posting costs more than finding it.
 _POSTINGS = {
     "sqlite": ("SELECT group_concat(rowid) FROM chunk_tokens WHERE chunk_tokens MATCH ?", " OR "),
@@ -92,8 +99,15 @@ class ChunkTable:
         )
 
     def of_texts(self, digests: list[str]) -> list[ChunkRow]:
-        sql = "SELECT digest, id, start, stop, terms, cues FROM chunks WHERE text_key IN ? ORDER BY text_key, start"
-        return list(map(ChunkRow._make, self._database.rows(sql, list(map(self._key, digests)))))
+        """In pages, since a local store serves nobody else during a read."""
+        keys, after = list(map(self._key, digests)), (-1, 0)
+        rows: list[ChunkRow] = []
+        while True:
+            page = self._database.rows(_OF_TEXTS, keys, *after)
+            rows += map(ChunkRow._make, page)
+            if len(page) < PAGE_ROWS:
+                return rows
+            after = self._key(rows[-1].digest), rows[-1].start
 
     def _key(self, digest: str) -> int:
         """The namespace, conversation, recipe and text in 63 bits, which keeps the table's index small."""

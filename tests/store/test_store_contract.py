@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 
 import pytest
 
@@ -11,6 +12,7 @@ from contextkit.history.messages import Block, Media, digest_of
 from contextkit.history.records import Mark, Node, TurnRecord
 from contextkit.policy import Policy
 from contextkit.store import ConflictError, CorruptError, memory_store, open_store
+from contextkit.store.search import PAGE_ROWS, ChunkTable, NewChunk
 
 ODD = "NUL \0, lone \ud83d, 한글 🙂, '; DROP TABLE nodes; -- ? %s\r\n"
 
@@ -198,3 +200,12 @@ def test_a_store_in_memory_keeps_everything_to_itself(tmp_path, monkeypatch):
     assert store.read(item.id).content == item.text
     assert memory_store("default").read_many([item.digest]) == {}
     assert list(tmp_path.iterdir()) == []
+
+
+def test_the_chunks_of_long_texts_come_back_whole_and_in_order(store):
+    table = ChunkTable(store.database, store.namespace, "c", recipe=1)
+    lengths = {block("one").digest: PAGE_ROWS + 3, block("two").digest: 5}
+    table.add([NewChunk(digest, at, at + 1, 1, 0, "a") for digest, length in lengths.items() for at in range(length)])
+    rows = table.of_texts(list(lengths))
+    by_text = {digest: [row.start for row in own] for digest, own in groupby(rows, lambda row: row.digest)}
+    assert by_text == {digest: list(range(length)) for digest, length in lengths.items()}
