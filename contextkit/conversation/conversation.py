@@ -43,7 +43,7 @@ from contextkit.wire.outcomes import outcome_of
 from contextkit.wire.preamble import Preamble, leading_of, read_preamble
 from contextkit.wire.values import sendable
 
-MOST_ATTEMPTS = 3
+MOST_ATTEMPTS = 5
 
 # A turn holds its thread while a summary is written. asyncio's few default threads would soon all be waiting.
 _workers = per_process(lambda: ThreadPoolExecutor(256, "contextkit"))

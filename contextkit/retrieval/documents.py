@@ -19,6 +19,7 @@ from contextkit.retrieval.ranking import Ranker, Word, expect_words, rare_names,
 from contextkit.retrieval.roles import Cue
 from contextkit.retrieval.scoring import ChunkSet, Ints
 from contextkit.retrieval.terms import terms_of
+from contextkit.store.database import ConflictError
 from contextkit.store.search import ChunkRow, ChunkTable
 from contextkit.store.store import Store
 from contextkit.vsa.arrays import DEFAULT_DIMENSION
@@ -142,7 +143,10 @@ class DocumentIndex:
         if not missing:
             return rows
         self._write(missing | dict.fromkeys(self._table.buried(list(texts)) & missing.keys(), ""))
-        return [row for row in rows if row.digest not in missing] + self._table.of_texts(list(missing))
+        written = self._table.of_texts(list(missing))
+        if missing.keys() - {row.digest for row in written}:
+            raise ConflictError("The conversation was removed while it was being indexed.")
+        return [row for row in rows if row.digest not in missing] + written
 
     def _write(self, texts: dict[str, str]) -> None:
         chunks = (chunk for digest, text in texts.items() for chunk in chunks_of(digest, text, (), self._table.salt))

@@ -13,6 +13,7 @@ from contextkit.policy.storage import Storage
 from contextkit.store import open_store
 from contextkit.store.cleanup import collect
 from contextkit.store.opening import open_shared
+from contextkit.store.search import ChunkTable
 from tests.store.agent import WINDOW, cited, request
 from tests.store.test_erasure import Customer, written
 from tests.store.test_gc import names, talk
@@ -57,6 +58,19 @@ def test_a_context_whose_conversation_was_removed_stores_it_whole_again(backend,
     assert "--part 0" in other.call("recall", {"query": "inspect part 0"})
     assert cited(turn.request) and all(other.read(id) for id in cited(turn.request))
     assert other.assemble(request("job", 7 if moment == "between turns" else 12)).request == turn.request
+
+
+def test_a_search_survives_an_erasure_while_it_indexes(tmp_path, monkeypatch):
+    context, add = named(tmp_path), ChunkTable.add
+    context.assemble(request("job", 1))
+
+    def add_then_erase(table, chunks):
+        add(table, chunks)
+        contextkit.erase("job", root=tmp_path)
+
+    monkeypatch.setattr(ChunkTable, "add", add_then_erase)
+    assert "unavailable" in context.call("recall", {"query": "inspect part 0"})
+    assert "--part 0" not in context.call("recall", {"query": "inspect part 0"})
 
 
 def test_a_namespace_that_takes_several_batches_goes_whole(store, tmp_path):
