@@ -44,6 +44,14 @@ print("ended", os.waitstatus_to_exitcode(status), flush=True)
 """
 
 
+@pytest.fixture(autouse=True)
+def interruptible():
+    """A shell's background job ignores SIGINT, and so would whatever these tests start."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 class Screen:
     def __init__(self, descriptor):
         self.descriptor, self.text = descriptor, ""
