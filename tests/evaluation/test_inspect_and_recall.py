@@ -133,7 +133,7 @@ def test_why_names_the_cause_of_a_compaction_and_all_that_it_removed(root):
     changed = [new for old, new in zip(before, after, strict=False) if old["state"] != new["state"]]
     assert changed and why["removed"] == changed
     output = run("inspect", "--why", "--root", root)[1]
-    assert "Why: The window was nearly full." in output and "compaction.trigger.backstop_threshold" in output
+    assert "a rewrite cannot wait." in output and "compaction.trigger.backstop_threshold" in output
     assert f"from messages {changed[0]['message']} to {changed[-1]['message']}" in output
 
     assert [item["id"] for item in inspected(root, "--why", "--turn", 4)["removed"]] == [FIRST_ID]

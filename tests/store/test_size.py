@@ -33,13 +33,13 @@ def test_a_damaged_row_is_reported(tmp_path, damage):
 
 
 def test_erasure_takes_a_conversations_postings_and_leaves_the_others(tmp_path):
-    erased, kept = Conversation(tmp_path, name="erased"), Conversation(tmp_path, name="kept")
+    erased, kept = Conversation(tmp_path, name="a" * 64), Conversation(tmp_path, name="b" * 64)
     for talk in (kept, erased):
         talk.add("the gateway listens on port 8443")
         talk.recall.index(talk.documents)
     holders = "SELECT count(DISTINCT doc) FROM chunk_postings"
     assert kept.store.database.rows(holders) == [(2,)]
-    erase(open_local(Policy(), tmp_path, create=False), "default", ["erased"])
+    erase(open_local(Policy(), tmp_path, create=False), "default", [erased.name])
     assert kept.store.database.rows(holders) == [(1,)]
     assert "8443" in kept.unasked("Which port is the gateway on?").text
 

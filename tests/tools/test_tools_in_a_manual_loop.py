@@ -57,7 +57,7 @@ def test_each_request_extends_the_last_and_another_worker_gives_the_same(format,
 
 @pytest.mark.parametrize("refuses_recall", [False, True])
 def test_strict_tools_can_still_be_parsed(tmp_path, refuses_recall):
-    loop = Manual(tmp_path)
+    loop = Manual(tmp_path, conversation="parcels")  # by its opening alone, a second worker would not know the refusal
     for tool in loop.request["tools"]:
         tool["function"] |= {"strict": True, "parameters": SCHEMA | {"additionalProperties": False}}
     if refuses_recall:
