@@ -357,7 +357,7 @@ class Conversation(Binding):
         return self._bound.history.identity if self._is_bound and self._bound.history.identity.is_known else None
 
     def identify(self, request: Request) -> str:
-        """The id of the conversation that this request belongs to. Nothing is written."""
+        """The id of the conversation that this request belongs to. Only before a first turn. Nothing is written."""
         settings = self.settings
         with self._lock:
             self._connect(create=False)
@@ -365,7 +365,7 @@ class Conversation(Binding):
                 raise StoreError(self._failure)
             self._preamble = read_preamble(request, settings.format, self._bound.tools.offered, settings.count, None)
             history, offset = self._bound.history, len(self._preamble.leading)
-            history.extend(settings.format.history(request)[offset:], (), offset, system=self._preamble.text)
+            history.receive(settings.format.history(request)[offset:], offset, self._preamble.text)
             return history.conversation
 
     def awaits(self, request: Request, *, is_amended: bool) -> bool:

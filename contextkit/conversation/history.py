@@ -90,13 +90,7 @@ class History:
         look_ahead: LookAhead = len,
     ) -> None:
         """The system text, and the pins that wait for a first request, help to tell unnamed conversations apart."""
-        if system != self._system:
-            self._system, self._system_key = system, link(system)
-        self.system_messages = offset
-        same = self.caller.update(natives, offset)
-        self.branch.refresh(self.caller.remarked)
-        if not self.identity.is_known:
-            self._look_up(own_pins)
+        same = self.receive(natives, offset, system, own_pins)
         trims = self.trims
         self._follow(same, hidden, look_ahead)
         first = self.branch.messages[0].digest if len(self.branch) else ""
@@ -105,6 +99,17 @@ class History:
             self._look_up(own_pins)
             self._follow(0, hidden, look_ahead)
         self.identity.first = self.branch.messages[0].digest if len(self.branch) else ""
+
+    def receive(self, natives: list[Any], offset: int, system: str, own_pins: Sequence[Mark] = ()) -> int:
+        """Finds the conversation, and leaves the branch to `extend`. Returns how many messages are as they were."""
+        if system != self._system:
+            self._system, self._system_key = system, link(system)
+        self.system_messages = offset
+        same = self.caller.update(natives, offset)
+        self.branch.refresh(self.caller.remarked)
+        if not self.identity.is_known:
+            self._look_up(own_pins)
+        return same
 
     def _look_up(self, own_pins: Sequence[Mark]) -> None:
         request = link(self.caller.chain.keys[-1], self._system, self.identity.id)

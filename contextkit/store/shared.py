@@ -7,6 +7,7 @@ or not. Large ones go to the bucket first, and the transaction fails if clean-up
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from contextkit.history.messages import Block, Media
 from contextkit.store.database import Database, Row
@@ -20,12 +21,18 @@ _CITE_IF_THERE = (
 )
 
 
-class _Put(threading.local):
-    """What this thread's transaction has put so far."""
+@dataclass
+class _Pending:
+    """What a transaction is to do with artifacts. It is done once, at the end, for all of them."""
 
-    items: dict[str, Block | Media] | None = None
-    to_mend: set[str]
-    citations: set[tuple[str, str]]
+    items: dict[str, Block | Media] = field(default_factory=dict)
+    to_mend: set[str] = field(default_factory=set)
+    citations: set[tuple[str, str]] = field(default_factory=set)
+    burials: dict[str, str] = field(default_factory=dict)
+
+
+class _Thread(threading.local):
+    pending: _Pending | None = None
 
 
 class SharedStore(Store):
@@ -33,38 +40,51 @@ class SharedStore(Store):
 
     def __init__(self, database: Database, blobs: Blobs | None, scope: str) -> None:
         super().__init__(database, blobs, scope)
-        self._put = _Put()
+        self._thread = _Thread()
 
     @contextmanager
     def transaction(self, durable: bool = False) -> Iterator[None]:
-        put = self._put
-        if put.items is not None:
+        with self._gathering():
             yield
-            return
-        put.items, put.to_mend, put.citations = {}, set(), set()
-        try:
-            with self.database.batch():
-                yield
-                uploaded = self._keep(put.items, put.to_mend)
-                rows = [(self.namespace, *citation) for citation in sorted(put.citations)]
-                self.database.run_many(
-                    _CITE_IF_THERE, [(*row[:2], self.namespace, row[2]) for row in rows if row[2] in uploaded]
-                )
-                self.database.run_many("INSERT INTO citations VALUES (?, ?, ?) ON CONFLICT DO NOTHING", rows)
-        finally:
-            put.items, put.citations = None, set()
 
     def put(self, conversation: str, items: Iterable[Block | Media], *, as_files: bool = False) -> None:
         by_digest = {item.digest: item for item in items}
-        with self.transaction():
+        with self._gathering() as pending:
             self.keep(by_digest, as_files=as_files)
-            self._put.citations.update((conversation, digest) for digest in by_digest)
+            pending.citations.update((conversation, digest) for digest in by_digest)
 
     def keep(self, items: Mapping[str, Block | Media], *, as_files: bool) -> None:
-        with self.transaction():
-            assert self._put.items is not None
-            self._put.items |= items
-            self._put.to_mend.update(items if as_files else ())
+        with self._gathering() as pending:
+            pending.items |= items
+            pending.to_mend.update(items if as_files else ())
+
+    def bury(self, digest: str, reason: str) -> None:
+        with self._gathering() as pending:
+            pending.burials[digest] = reason
+
+    @contextmanager
+    def _gathering(self) -> Iterator[_Pending]:
+        if self._thread.pending:
+            yield self._thread.pending
+            return
+        self._thread.pending = pending = _Pending()
+        try:
+            with self.database.batch():
+                yield pending
+                self._write(pending)
+        finally:
+            self._thread.pending = None
+
+    def _write(self, pending: _Pending) -> None:
+        if pending.burials:
+            self._bury(pending.burials)
+        items = {digest: item for digest, item in pending.items.items() if digest not in pending.burials}
+        scope, in_bucket = self.namespace, self._keep(items, pending.to_mend)
+        citations = sorted(pending.citations)
+        counted_on = [(scope, conversation, scope, digest) for conversation, digest in citations if digest in in_bucket]
+        self.database.run_many(_CITE_IF_THERE, counted_on)
+        sql = "INSERT INTO citations VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        self.database.run_many(sql, [(scope, *citation) for citation in citations])
 
     def _keep(self, items: Mapping[str, Block | Media], to_mend: set[str]) -> set[str]:
         """Returns the digests whose content is in the bucket."""

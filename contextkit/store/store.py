@@ -175,13 +175,16 @@ class Store:
     def bury(self, digest: str, reason: str) -> None:
         """Remove the content for good. Reading it then gives the reason."""
         with self.transaction(durable=True):
-            files = self.database.rows(
-                "SELECT file FROM artifacts WHERE namespace = ? AND digest = ?", self.namespace, digest
-            )
+            self._bury({digest: reason})
+
+    def _bury(self, reasons: Mapping[str, str]) -> None:
+        files = [file for _, _, file in self._known(reasons) if file]
+        for digest, reason in sorted(reasons.items()):
             self.database.run(_REPLACE, self.namespace, digest, "buried", 0, None, None, pack(reason))
-            self.database.run("DELETE FROM chunks WHERE namespace = ? AND digest = ?", self.namespace, digest)
-            if self.blobs and files and files[0][0]:
-                self.blobs.delete(files[0][0])
+        self.database.run("DELETE FROM chunks WHERE namespace = ? AND digest IN ?", self.namespace, list(reasons))
+        if self.blobs:
+            for file in files:
+                self.blobs.delete(file)
 
     def save(self, conversation: str, key: str, value: str, *, replace: bool = False) -> None:
         """The first value for a key stays, unless replaced. The conversation "" holds namespace-wide values."""

@@ -3,6 +3,7 @@
 import pytest
 
 from contextkit import Context, Policy
+from contextkit.history.messages import digest_of
 from tests.store.agent import request
 from tests.support.relay import PostgresRelay
 from tests.support.shared_store import new_shared_url
@@ -12,9 +13,9 @@ from tests.support.shared_store import new_shared_url
 def fleet(tmp_path_factory):
     url, root = new_shared_url(), tmp_path_factory.mktemp("fleet")
     with PostgresRelay(url) as relay:
-        policy = Policy(storage={"url": relay.before(url)})
 
-        def worker(name):
+        def worker(name, **settings):
+            policy = Policy(storage={"url": relay.before(url)}, **settings)
             return Context("chat", root=root, window=16_000, policy=policy, conversation=name)
 
         def trips(action, *arguments):
@@ -71,3 +72,16 @@ def test_first_sight_of_500_steps_and_its_first_recall(fleet):
     assert count <= 10 and "compacted" in [event.kind for event in turn.events]
     reply, count = trips(context.call, "recall", {"query": "What did we inspekt in part 250?"})
     assert count <= 6 and "part 250" in reply
+
+
+def test_many_secrets_cost_no_more_than_one(fleet):
+    worker, trips = fleet
+    context, asked = (
+        worker("secrets", redaction={"enabled": True, "scanner": False, "patterns": ["part [0-9]+"]}),
+        request("secrets", 30),
+    )
+    for message in asked["messages"][2::2]:
+        message["content"] = message["content"][:100]
+    assert trips(context.assemble, asked)[1] <= 10
+    with pytest.raises(LookupError, match="redacted"):
+        context.read(digest_of("Looking at part 29."))
