@@ -11,7 +11,7 @@ from contextkit.conversation.bound import Bound
 from contextkit.conversation.history import History
 from contextkit.errors import StoreError
 from contextkit.forking import Lock, per_process
-from contextkit.history.messages import Json, Message
+from contextkit.history.messages import Json
 from contextkit.planning.draft import Draft
 from contextkit.store.erasures import erased_at
 
@@ -29,7 +29,6 @@ class UnstoredTurn:
     request: Request
     hidden: Sequence[Json]
     at: float
-    shown: Sequence[Message]
     has_cut: bool
 
     @staticmethod
@@ -37,7 +36,7 @@ class UnstoredTurn:
         history.note_sent(draft.shown)
         format = history.format
         request = {**arrival.request, format.history_key: list(format.history(arrival.request))}  # the loop adds to it
-        return UnstoredTurn(request, list(hidden), arrival.at, draft.shown, draft.view.start > 0)
+        return UnstoredTurn(request, list(hidden), arrival.at, draft.view.start > 0)
 
     def was_erased(self, history: History) -> bool:
         at = erased_at(history.store.database, history.store.namespace, history.conversation)
@@ -49,7 +48,7 @@ class UnstoredTurn:
         if row and row.at > self.at:  # another worker has gone on from here
             return
         with history.store.transaction():
-            history.commit(self.shown, self.at, same_view_since=None, has_cut=self.has_cut, after=last)
+            history.commit([], self.at, same_view_since=len(history.branch), has_cut=self.has_cut, after=last)
         if last:  # without one, the next turn could not tell whether clean-up had come between
             history.committed()
 

@@ -343,9 +343,11 @@ class Conversation(Binding):
         with self._lock:
             self._connect()
             self._drop_if_removed()
-            self._bound.marks.keep(kind, name, text)
-            if self.has_unsaved_marks:
-                self._catch_up_later()
+            try:
+                self._bound.marks.keep(kind, name, text)
+            finally:
+                if self._bound.marks.are_overdue:
+                    self._catch_up_later()
 
     @property
     def has_unsaved_marks(self) -> bool:

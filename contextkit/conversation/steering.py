@@ -66,6 +66,11 @@ class Marks:
         return bool(self._waiting)
 
     @property
+    def are_overdue(self) -> bool:
+        """Some wait for the store, and not for a first request."""
+        return any(map(self._has_place, self._waiting))
+
+    @property
     def waiting_pins(self) -> list[Mark]:
         return [mark for mark in self._waiting if mark.kind == "pin"]
 
@@ -93,7 +98,7 @@ class Marks:
 
     def write(self) -> None:
         """Within the caller's transaction, if there is one. Call `written` once that has succeeded."""
-        if not any(map(self._has_place, self._waiting)):
+        if not self.are_overdue:
             return
         history, log = self._history, self._history.store.log
         new = list(filter(self._has_place, self._unsaved(self._stored())))

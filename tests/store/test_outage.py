@@ -120,7 +120,7 @@ def test_a_running_conversation_loses_only_recall(worker, relay, url, tmp_path, 
 def test_a_worker_that_starts_in_an_outage_goes_by_the_history(worker, relay, url, tmp_path, process, name):
     first = worker(name)
     first.pin("Use UTC.")
-    for step in (0, 1, 2):
+    for step in (0, 1, 2, 5):
         first.assemble(job(step))
     relay.refuse()
     context = worker(name, process=process)
@@ -136,6 +136,15 @@ def test_a_worker_that_starts_in_an_outage_goes_by_the_history(worker, relay, ur
     after = context.assemble(job(15))
     assert not failed(after) and "Use UTC." in str(after.request)
     assert len(open_store(shared(url), tmp_path, "default").log.conversations()) == 1
+
+
+def test_a_pin_from_afar_arrives_when_the_store_does(worker, relay):
+    server = worker("job")
+    server.assemble(job(0))
+    relay.refuse()
+    worker("job", process="two").pin("Use UTC.")
+    relay.restore()
+    eventually(lambda: "Use UTC." in str(server.assemble(job(1), dry_run=True).request))
 
 
 def test_catching_up_does_not_undo_an_erasure(worker, relay, url, tmp_path):
