@@ -57,7 +57,8 @@ def test_released_namespaces_stay(proxy, provider, headers, released):
 
 def test_keyless_callers_with_an_unknown_header_are_warned_of(proxy, provider):
     assert namespace(proxy, {"x-floor": "3"}) == "no-key"
-    assert "One sent x-floor. If that says who the caller is, restart with --key-header" in proxy.log
+    assert "count as one, and share ids and memory" in proxy.log
+    assert "sent x-floor. If that says who it is, restart with --key-header" in proxy.log
 
 
 @pytest.mark.parametrize("placeholder", [{}, {"authorization": "Bearer unused"}])

@@ -42,10 +42,11 @@ BY_ADDRESS = (
     "A caller on another machine has no API key, or only a placeholder, so it is kept apart by its address. To follow "
     f"it from one address to another, give it a key of {SHORTEST_REAL_KEY} characters or a {NAMESPACE} header."
 )
-UNTOLD = (
+AS_ONE = (
     "Callers on this machine with no API key, or the same placeholder, count as one, and share ids and memory. "
-    "One sent {names}. If that says who the caller is, restart with --key-header NAME."
+    f"If they act for different people, have each send a {NAMESPACE} header."
 )
+UNTOLD = "A caller with no API key sent {names}. If that says who it is, restart with --key-header NAME."
 ADDRESS = "contextkit.address"
 """The request's extension that says where it came from."""
 THIS_MACHINE = ("127.0.0.1", "::1")
@@ -91,6 +92,7 @@ def _last_resort(request: httpx2.Request, warn: Callable[[str], None]) -> set[st
     if (address := request.extensions[ADDRESS]) not in THIS_MACHINE:
         warn(BY_ADDRESS)
         return {f"address: {address}"}
+    warn(AS_ONE)
     if unknown := sorted(name for name in request.headers if not (ORDINARY.match(name) or _is_credential(name))):
         warn(UNTOLD.format(names=", ".join(unknown)))
     return set()
