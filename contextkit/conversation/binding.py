@@ -3,8 +3,11 @@
 Clean-up or erasure may remove a conversation while a process still holds it. Its next request then stores it anew.
 """
 
+from abc import ABC, abstractmethod
+
 from contextkit.conversation import effects
 from contextkit.conversation.bound import Bound
+from contextkit.conversation.catching_up import keep_trying
 from contextkit.conversation.erasure import Eraser
 from contextkit.conversation.settings import Settings
 from contextkit.errors import StoreError
@@ -15,7 +18,7 @@ from contextkit.store import NewerFormatError, Store, memory_store, open_store
 from contextkit.store.opening import Backend, shared_url
 
 
-class Binding:
+class Binding(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._lock = Lock()
@@ -52,6 +55,15 @@ class Binding:
     @property
     def _is_shared(self) -> bool:
         return self.settings.store is None and bool(shared_url(self.settings.policy))
+
+    def _catch_up_later(self) -> None:
+        """The next turn would do it, but there may be none, or another worker may get it."""
+        if self._is_shared:
+            keep_trying(self._catch_up)
+
+    @abstractmethod
+    def _catch_up(self) -> None:
+        """Store what the store has missed, or raise StoreError."""
 
     def erase(self) -> None:
         with self._lock:
