@@ -52,7 +52,8 @@ def inspect(
         found = Inspection(Recorded(located, loaded), turn)
         if why:
             again = [*repeated(conversation=conversation), *place]
-            answer, show = explanation(found, any_kind=turn is not None), partial(show_why, place=again)
+            answer = explanation(found, any_kind=turn is not None)
+            show = partial(show_why, place=again, asked_turn=turn)
         elif summary:
             texts = (*found.view.opening, *(note.text for note in found.view.notes))
             answer, show = {"summary": "\n\n".join(filter(None, texts))}, show_summary

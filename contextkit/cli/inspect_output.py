@@ -78,15 +78,21 @@ def show_window(answer: Json) -> None:
     say("\nAdd --why to explain the last compaction, or a string, an id or --message N to trace it.", style="dim")
 
 
-def show_why(answer: Json, place: list[str]) -> None:
+def show_why(answer: Json, place: list[str], asked_turn: int | None) -> None:
     if not answer["rewrites"]:
         say("Nothing has been rewritten yet: no step has left the window, and no result has become a stub.")
         return
+    if asked_turn not in (None, answer["turn"]):
+        say(f"Turn {asked_turn} had no rewrite. This is the last one before it.")
     for each in answer["rewrites"]:
         say(f"Turn {each['turn']}: {each['kind']}, from {_change(each)} tokens", style="bold")
         say(each["what"])
         say(f"Why: {each['why']}")
         say(f"     The reason is {each['reason']}" + (f", set by {each['policy_key']}." if each["policy_key"] else "."))
+        if each["kind"] == "reset" and each["policy_key"] != "session.reset_after":
+            say("     It was a reset because compaction.max_per_session had been reached.")
+    if sizes := _sizes(answer["rewrites"][0], answer["limits"]):
+        say(sizes)
     say(f"The newest step was: {answer['newest_step']}")
     for each in answer["held_back"]:
         say(f"Held back at turn {each['turn']}: {each['why']}")
@@ -100,6 +106,15 @@ def show_why(answer: Json, place: list[str]) -> None:
         for line in lines[:RECORD_LINES]:
             say(f"  {clipped(line, LINE_CHARS)}")
         say(f"Read it all: {shlex.join(['contextkit', 'inspect', '--summary', '--turn', str(answer['turn']), *place])}")
+
+
+def _sizes(rewrite: Json, limits: Json) -> str:
+    window, scale = limits["window"], limits["provider_tokens_per_token"]
+    sentences = [f"The window was {window:,} tokens, of which the reply and a margin need some."] if window else []
+    if scale:
+        size = round(rewrite["tokens_before"] * scale, -2)
+        sentences.append(f"By the provider's count, which decides, the request had reached about {size:,.0f}.")
+    return " ".join(sentences)
 
 
 def _show_largest(title: str, items: list[Json]) -> None:

@@ -53,6 +53,12 @@ def report(events: Iterable[Event]) -> None:
     for event in events:
         troubled = event.kind in _TROUBLE
         level = logging.WARNING if troubled and event.reason not in _ROUTINE else logging.INFO
-        detail = event.detail if troubled else f"{event.tokens_before:,} -> {event.tokens_after:,} tokens"
+        detail = event.detail if troubled else _sizes(event)
         (_log_once if event.reason in _OF_THE_SERVER else _log)(level, event.kind, event.reason, detail)
         telemetry.record_event(event)
+
+
+def _sizes(event: Event) -> str:
+    if event.kind == "summary_cost":
+        return f"{event.tokens_before:,} tokens in, {event.tokens_after:,} out"
+    return f"{event.tokens_before:,} -> {event.tokens_after:,} tokens"

@@ -8,6 +8,7 @@ from contextkit.evaluation.report.reasons import CAUSES, DEEDS
 from contextkit.history.events import REWRITES, Event
 from contextkit.history.messages import Json
 from contextkit.history.steps import Step
+from contextkit.store.ledger import read_spending
 
 
 def rewrites(found: Inspection, kinds: tuple[str, ...] = REWRITES) -> list[Json]:
@@ -26,10 +27,23 @@ def explanation(found: Inspection, *, any_kind: bool) -> Json:
     return {
         "turn": number,
         "rewrites": [each for each in done if each["turn"] == number],
+        "limits": _limits(found, number),
         "newest_step": _described(found.recorded.steps_at(number - 1)[-1]),
         "held_back": [each for each in rewrites(then, ("suppressed",)) if each["turn"] > since],
         "removed": [asdict(fate) for fate in then.fates if fate.turn == number and fate.state != "shaped"],
         "written": redact("\n".join(event.detail for event in load_events(then.now.events) if event.kind in REWRITES)),
+    }
+
+
+def _limits(found: Inspection, number: int) -> Json:
+    """The triggers go by the provider's count, which is known for the request before."""
+    store, row = found.recorded.located
+    turn, before = found.turns[number - 1], found.turns[max(number - 2, 0)]
+    spent = [each for _, each in read_spending(store.database, namespace=store.namespace, conversation=row.id)]
+    nearest = min((each for each in spent if each.window), key=lambda each: abs(each.at - turn.at), default=None)
+    return {
+        "window": nearest and nearest.window,
+        "provider_tokens_per_token": before.reported / before.tokens if before.reported else None,
     }
 
 

@@ -8,6 +8,7 @@ from typing import Literal
 from contextkit.conversation.records import load_events
 from contextkit.errors import InputError
 from contextkit.evaluation.recorded import Recorded
+from contextkit.evaluation.report.reasons import CAUSES
 from contextkit.history.events import Event
 from contextkit.history.messages import Block, Json, Media, Message
 from contextkit.history.steps import Step, step_at
@@ -20,11 +21,14 @@ REMOVALS = ("reset", "compacted", "cut")
 RULES = {
     "shaped": "prevention.output_shaping",
     "offloaded": "offload.threshold_tokens and offload.delay_turns",
-    "compacted": "compaction.trigger.semantic",
-    "backstop": "compaction.trigger.backstop_threshold",
-    "requested": "a request to compact",
-    "reset": "session.reset_after",
     "cut": "the size of the window",
+}
+"""By kind. A compaction or a reset goes by its reason instead."""
+WITHOUT_KEY = {
+    "requested": "a request to compact",
+    "retracted": "a retraction",
+    "server_compaction": "the server's own compaction",
+    "policy_changed": "a change of policy",
 }
 
 
@@ -172,5 +176,5 @@ def _names(text: str, id: str) -> bool:
 def _explained(event: Event | None) -> tuple[str | None, str | None]:
     if event is None:
         return None, None
-    rule = RULES.get(event.reason, RULES[event.kind]) if event.kind == "compacted" else RULES[event.kind]
+    rule = RULES.get(event.kind) or WITHOUT_KEY.get(event.reason) or CAUSES.get(event.reason, ("", "the policy"))[1]
     return ": ".join(filter(None, (event.kind, event.reason))), rule

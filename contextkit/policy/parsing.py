@@ -117,6 +117,9 @@ def _likely_key(root: type[Section], keys: Keys) -> str:
     known = list(keys_of(root))
     keys = [*(key for key in keys[:-1] if isinstance(key, str)), keys[-1]]  # without places in a list
     siblings = [each[-1] for each in known if each[:-1] == tuple(keys[:-1])]
+    if isinstance(keys[-1], str) and "." in keys[-1] and (*keys[:-1], *(parts := keys[-1].split("."))) in known:
+        nested = ": {".join(parts) + ": ..." + "}" * (len(parts) - 1)
+        return f"Each dot stands for a level of indentation. Write the keys one below the other, or as `{nested}`."
     if elsewhere := [each for each in known if each[-1] == keys[-1]]:
         return f"It belongs at {' or '.join(map(_dotted, elsewhere))}; check the indentation."
     if close := get_close_matches(str(keys[-1]).lower(), siblings, 1):

@@ -140,6 +140,24 @@ def test_why_names_the_cause_of_a_compaction_and_all_that_it_removed(root):
     assert "Nothing has been rewritten" in run("inspect", "--why", "--conversation", "other", "--root", root)[1]
 
 
+def test_why_gives_the_sizes_that_decided_and_one_policy_key(tmp_path):
+    context, resets = Context("chat", root=tmp_path, window=8000), []
+    for stop in range(2, len(HISTORY), 2):
+        turn = context.assemble({"messages": HISTORY[:stop]})
+        counted = inspected(tmp_path)["tokens"]
+        turn.observe({"usage": {"prompt_tokens": round(1.3 * counted), "completion_tokens": 10}})
+        if resets := [event for event in turn.events if event.kind == "reset"]:
+            break
+    context.assemble({"messages": [*HISTORY[:stop], {"role": "assistant", "content": "Next."}]})
+    why = inspected(tmp_path, "--why")
+    output = " ".join(run("inspect", "--why", "--turn", why["turn"] + 1, "--root", tmp_path)[1].split())
+
+    assert {item["rule"] for item in why["removed"]} == {why["rewrites"][0]["policy_key"]}
+    assert "The window was 8,000 tokens" in output
+    assert f"had reached about {round(1.3 * resets[0].tokens_before, -2):,.0f}" in output
+    assert "a reset because compaction.max_per_session" in output and "had no rewrite" in output
+
+
 def test_a_text_that_the_host_trimmed_is_found_with_no_message_number(tmp_path):
     context = Context("chat", root=tmp_path, window=100_000, conversation="trimming")
     context.assemble({"messages": HISTORY[:10]})

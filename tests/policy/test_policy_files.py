@@ -91,6 +91,7 @@ def test_files_as_people_save_them(file, save):
         ("prevention:\n  ignore_files: [*.lock]", 2, "quote text"),
         ("offload:\xa0\n  timing: on_time", 2, "no-break spaces"),
         ("offload:\n  timing: ON_TIME", 2, "Did you mean 'on_time'?"),
+        ("compaction.strategy.reasoning: extractive", 1, "or as `compaction: {strategy: {reasoning: ...}}`"),
         ("- enabled", 1, "key: value"),
         ("1: 2", 1, "unknown key"),
         ("enabled: " + "[" * 100 + "]" * 100, 1, "nested"),
