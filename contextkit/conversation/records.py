@@ -2,17 +2,17 @@
 
 import json
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from contextkit.conversation.branch import KEY_DIGITS
 from contextkit.conversation.history import History
 from contextkit.conversation.telemetry import Subject
 from contextkit.errors import StoreError
 from contextkit.history.events import Event
-from contextkit.history.messages import Json, digest_of
 from contextkit.history.records import TurnRecord
-from contextkit.history.view import Note, Segment, View
+from contextkit.history.view import View
 from contextkit.planning.draft import Draft
 from contextkit.store import Store
+from contextkit.store.revisions import Revision
 
 FIRST_LOOK_NODES = 16
 
@@ -40,18 +40,23 @@ class Setup:
         return record.setup.split(":")[1] == self.preamble
 
 
+class StoredView(NamedTuple):
+    revision: Revision
+    view: View
+
+
 class TurnRecords:
     def __init__(self, history: History) -> None:
         self._history, self._store = history, history.store
         self.last: TurnRecord | None = None
         """The last one that this process gave."""
-        self._held = self._of_last = "", View()
+        self._held = self._of_last = StoredView(Revision(), View())
         self._before_last = ""
         """The node before that turn's."""
 
     def gave(self, record: TurnRecord) -> None:
         """It is the turn of the branch as it now is."""
-        self.last, self._of_last = record, (record.view, self.view_of(record))
+        self.last, self._of_last = record, self._stored_view(record)
         self._before_last = self._history.branch.chain.keys[record.depth - 1]
 
     def latest(self, setup: Setup) -> TurnRecord | None:
@@ -94,45 +99,31 @@ class TurnRecords:
         return last.depth if last and is_on_branch else len(keys) - 1 - FIRST_LOOK_NODES
 
     def expect_view(self, record: TurnRecord) -> None:
-        if self._held[0] != record.view:
-            self._store.expect(lambda: self._store.load_many(self._history.conversation, [f"view:{record.view}"]))
+        if self._held.revision.key != record.view:
+            self._store.expect(lambda: self._store.views.get(self._history.conversation, record.view))
 
     def view_of(self, record: TurnRecord) -> View:
         """The same object for as long as it is unchanged, so that nothing need be compared or laid out again."""
-        if self._held[0] != record.view == self._of_last[0]:  # a newer one could not be recorded
+        return self._stored_view(record).view
+
+    def _stored_view(self, record: TurnRecord) -> StoredView:
+        if self._held.revision.key != record.view == self._of_last.revision.key:  # a newer one could not be recorded
             self._held = self._of_last
-        if self._held[0] != record.view:
-            self._held = record.view, load_view(self._store, self._history.conversation, record.view)
-        return self._held[1]
+        if self._held.revision.key != record.view:
+            self._held = load_view(self._store, self._history.conversation, record.view)
+        return self._held
 
     def add(self, setup: Setup, draft: Draft, at: float, base: TurnRecord | None) -> TurnRecord:
         """Within the caller's transaction, which fails if another worker has recorded this turn first."""
         history = self._history
         if not (base and self.view_of(base) is draft.view):
-            text = self._saved_apart(draft.view, self.view_of(base) if base else View())
-            self._held = digest_of(text)[:KEY_DIGITS], draft.view
-            self._store.save(history.conversation, f"view:{self._held[0]}", text)
-        place = history.branch.head, str(setup), self._held[0]
+            before = self._stored_view(base).revision if base else Revision()
+            revision = self._store.views.add(history.conversation, _dump_view(draft.view), before)
+            self._held = StoredView(revision, draft.view)
+        place = history.branch.head, str(setup), self._held.revision.key
         record = TurnRecord(*place, at, draft.tokens, dump_events(draft.events), None, history.system_messages)
         self._store.log.record(history.conversation, record)
         return replace(record, depth=len(history.branch))
-
-    def _saved_apart(self, view: View, stored: View) -> str:
-        """The view as text, with a key in place of each segment and note. Only new ones are written."""
-        notes = stored.notes if stored.record else ()  # format 1 has no record, and keeps notes within the view
-        known = {id(segment) for segment in (stored.instructions, *stored.record, *notes)}
-
-        def key_of(segment: Segment | Note) -> str:
-            text = json.dumps(segment.model_dump(exclude_defaults=True))
-            key = digest_of(text)[:KEY_DIGITS]
-            if id(segment) not in known:
-                self._store.save(self._history.conversation, f"segment:{key}", text)
-            return key
-
-        fields = view.model_dump(exclude_defaults=True, exclude={"instructions", "record", "notes"})
-        fields |= {"notes": list(map(key_of, view.notes))}
-        fields |= {"record": list(map(key_of, view.record)), "thoughtless": sorted(view.thoughtless)}
-        return json.dumps(fields | ({"instructions": key_of(view.instructions)} if view.instructions else {}))
 
     def _best_within(self, start: int, stop: int, setup: Setup) -> TurnRecord | None:
         branch = self._history.branch
@@ -155,23 +146,18 @@ def _best(records: list[TurnRecord], setup: Setup, head: str) -> TurnRecord | No
     return exact or next(own, None) or next(iter(newest_first), None)
 
 
-def load_view(store: Store, conversation: str, key: str) -> View:
-    def loaded(*keys: str) -> list[Json]:
-        texts = store.load_many(conversation, keys) if keys else {}
-        if len(texts) < len(set(keys)):
-            raise StoreError(
-                "A recorded view of this conversation is missing from the store. Use contextkit erase on it."
-            )
-        return [json.loads(texts[key]) for key in keys]
+def _dump_view(view: View) -> str:
+    fields = view.model_dump(exclude_defaults=True)
+    return json.dumps({"record": []} | fields | {"thoughtless": sorted(view.thoughtless)})
 
-    (fields,) = loaded(f"view:{key}")
+
+def load_view(store: Store, conversation: str, key: str) -> StoredView:
+    if (revision := store.views.get(conversation, key)) is None:
+        raise StoreError("A recorded view of this conversation is missing from the store. Use contextkit erase on it.")
+    fields = json.loads(revision.text)
     if "record" not in fields:  # format 1, whose brief opens with the standing text
-        brief = fields.get("brief", "").removeprefix(fields.get("standing", "")).removeprefix("\n\n")
-        return View.model_validate(fields | {"brief": brief})
-    keys = [*fields["record"], *fields["notes"], *filter(None, [fields.get("instructions")])]
-    segments = dict(zip(keys, loaded(*(f"segment:{key}" for key in keys)), strict=True))
-    parts = {name: [segments[key] for key in fields[name]] for name in ("record", "notes")}
-    return View.model_validate(fields | parts | {"instructions": segments.get(fields.get("instructions"))})
+        fields["brief"] = fields.get("brief", "").removeprefix(fields.get("standing", "")).removeprefix("\n\n")
+    return StoredView(revision, View.model_validate(fields))
 
 
 def dump_events(events: tuple[Event, ...]) -> str:

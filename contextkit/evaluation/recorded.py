@@ -50,7 +50,7 @@ class Recorded:
     def view(self, turn: int) -> View:
         """Turns are counted from 0 here."""
         if (key := self.turns[turn].view) not in self._views:
-            self._views[key] = load_view(self.store, self.row.id, key)
+            self._views[key] = load_view(self.store, self.row.id, key).view
         return self._views[key]
 
     def steps_at(self, turn: int) -> list[Step]:

@@ -23,7 +23,7 @@ class Note(BaseModel):
 
 
 class Segment(BaseModel):
-    """A block of text that many views share. It is stored once, under its hash."""
+    """A block of text that many views share."""
 
     model_config = ConfigDict(frozen=True)
 

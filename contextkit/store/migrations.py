@@ -90,7 +90,7 @@ def _turn_indexes_round(database: Database) -> None:
 
 
 def _second_format(database: Database) -> None:
-    """Views may now cite segments and values be compressed. Older ones are read as they are."""
+    """Values may now be compressed, and views against each other. Older ones are read as they are."""
     create_search_tables(database)
     _add_ledger(database)
     _add_handles(database)

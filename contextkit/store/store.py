@@ -20,6 +20,7 @@ from contextkit.store.database import Database, Row, compressed, expanded, pack,
 from contextkit.store.files import Blobs, Files
 from contextkit.store.handles import HandleTable
 from contextkit.store.log import LogTables
+from contextkit.store.revisions import RevisionTable
 
 INLINE_BYTES = 32 * 1024
 STAGED_BYTES = 1024 * 1024
@@ -81,6 +82,7 @@ class Store:
         """As `scope_of` spells it."""
         self.log = LogTables(database, scope)
         self.handles = HandleTable(database, scope)
+        self.views = RevisionTable(database, scope)
 
     @contextmanager
     def transaction(self, durable: bool = False) -> Iterator[None]:

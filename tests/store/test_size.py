@@ -1,5 +1,7 @@
 """The store takes little room, and a large write is made of short ones."""
 
+import random
+
 import pytest
 
 from contextkit import Policy, StoreError
@@ -7,7 +9,9 @@ from contextkit.history.messages import Block
 from contextkit.store import CorruptError, open_store
 from contextkit.store.erasing import erase
 from contextkit.store.opening import open_local
+from contextkit.store.revisions import MOST_BASES, Revision
 from contextkit.store.search import ChunkTable
+from tests.record.story import Story
 from tests.retrieval.conftest import Conversation
 from tests.support.stored import files_holding
 
@@ -30,6 +34,37 @@ def test_a_damaged_row_is_reported(tmp_path, damage):
     store.database.run(f"UPDATE artifacts SET content = {damage}")
     with pytest.raises(CorruptError):
         store.read(block.id)
+
+
+def test_views_do_not_store_the_record_again_each_time(tmp_path):
+    story, noise = Story("chat", tmp_path, task=None), random.Random(0).randbytes(300).hex()
+    story.user(f"Read every page of {noise}.")
+    story.compacted(4)
+    assert len(story.segments) == 4 and noise in str(story.segments[0])
+    sql = "SELECT length(value) FROM entries WHERE key LIKE 'view:%' ORDER BY rowid"
+    sizes = [size for (size,) in open_store(Policy(), tmp_path, "default").database.rows(sql)]
+    assert sizes[-1] < max(sizes) - 300
+
+
+def test_every_view_of_a_long_line_and_of_its_forks_is_read_back(backend, tmp_path):
+    views, line = open_store(Policy(), tmp_path, "default").views, [Revision()]
+    for number in range(2 * MOST_BASES + 4):  # each text comes again, on another base
+        line.append(views.add("talk", f"{LOG}\ud800\n{number % 5}", line[-1]))
+    forks = [views.add("talk", "the same fork", base) for base in line]
+    assert all(views.get("talk", each.key) == each for each in (*line[1:], *forks))
+    assert max(len(each.bases) for each in line) == MOST_BASES
+
+
+@pytest.mark.parametrize(
+    "damage", ["DELETE FROM entries", "UPDATE entries SET value = x'7b7d'", "UPDATE entries SET value = x'ff'"]
+)
+def test_a_view_is_not_read_from_a_damaged_base(tmp_path, damage):
+    store = open_store(Policy(), tmp_path, "default")
+    base = store.views.add("talk", LOG, Revision())
+    view = store.views.add("talk", f"{LOG}and more", base)
+    assert files_holding(tmp_path, "trouble\nand more")
+    store.database.run(f"{damage} WHERE key = ?", f"view:{base.key}")
+    assert store.views.get("talk", view.key) is None
 
 
 def test_erasure_takes_a_conversations_postings_and_leaves_the_others(tmp_path):

@@ -16,11 +16,10 @@ from contextkit import Index, Policy, StoreError
 from contextkit.conversation import stored
 from contextkit.history.messages import digest_of
 from contextkit.store import memory_store, open_store
-from contextkit.store.database import unpack
 from contextkit.store.migrations import MIGRATIONS
 from tests.context.dialects import texts
 from tests.memory.project import WORDY, Project
-from tests.record.story import GAP, Story, reminder
+from tests.record.story import GAP
 from tests.store import example
 from tests.store.agent import cited
 from tests.store.example import context_in
@@ -99,17 +98,6 @@ def test_the_example_of_format_2_holds_a_thinned_record_and_a_hosts_instructions
     sent = "\n".join(texts({"messages": old_run["sent"]}, "user"))
     assert example.INSTRUCTION in sent.partition("</context_instructions>")[0]
     assert "./inspect --part 0" in context_in(tmp_path).read(GAP.search(sent)["id"])
-
-
-def test_views_do_not_store_the_record_again_each_time(tmp_path):
-    story = Story("chat", tmp_path, task=None)
-    story.user(reminder(f"# claudeMd\n{example.INSTRUCTION}"), "Read every page.")
-    story.compacted(4)
-    assert len(story.segments) == 4
-    with closing(sqlite3.connect(next(tmp_path.rglob("*.db")))) as database:
-        saved = [unpack(value) for (value,) in database.execute("SELECT value FROM entries")]
-    marks = ("<user>Read every page.</user>", "<context_instructions>")
-    assert [sum(mark in text for text in saved) for mark in marks] == [1, 1]
 
 
 def test_migrating_gives_the_tables_of_a_new_store(old_run, tmp_path):

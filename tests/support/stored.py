@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 from contextkit.store.database import pack, unpack
+from contextkit.store.revisions import PREFIX, restored
 
 
 def files_holding(folder, text):
@@ -21,7 +22,8 @@ def contents(path):
 
 
 def readable(rows):
-    texts = []
+    views = {row[2].removeprefix(PREFIX): row[3] for row in rows if len(row) == 4 and str(row[2]).startswith(PREFIX)}
+    texts = [restored(key, lambda _: views).text for key in views]
     for value in (value for row in rows for value in row):
         with suppress(ValueError):  # vectors and postings
             texts.append(unpack(value) if isinstance(value, bytes) else str(value))
