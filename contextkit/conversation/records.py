@@ -1,6 +1,7 @@
 """The turns that a branch has had, and the view that each was given."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from contextkit.conversation.history import History
 from contextkit.conversation.telemetry import Subject
 from contextkit.errors import StoreError
 from contextkit.history.events import Event
+from contextkit.history.messages import Json
 from contextkit.history.records import TurnRecord
 from contextkit.history.view import View
 from contextkit.planning.draft import Draft
@@ -121,7 +123,8 @@ class TurnRecords:
             revision = self._store.views.add(history.conversation, _dump_view(draft.view), before)
             self._held = StoredView(revision, draft.view)
         place = history.branch.head, str(setup), self._held.revision.key
-        record = TurnRecord(*place, at, draft.tokens, dump_events(draft.events), None, history.system_messages)
+        events = _dump_events(draft.events, draft.view)
+        record = TurnRecord(*place, at, draft.tokens, events, None, history.system_messages)
         self._store.log.record(history.conversation, record)
         return replace(record, depth=len(history.branch))
 
@@ -160,13 +163,23 @@ def load_view(store: Store, conversation: str, key: str) -> StoredView:
     return StoredView(revision, View.model_validate(fields))
 
 
-def dump_events(events: tuple[Event, ...]) -> str:
-    stored = ({key: value for key, value in vars(event).items() if key not in Subject._fields} for event in events)
-    return json.dumps([each | {"messages": [each["messages"].start, each["messages"].stop]} for each in stored])
+def _dump_events(events: tuple[Event, ...], view: View) -> str:
+    """A compaction's detail is what it wrote, which the view holds. So the segments that it quotes stand for it."""
+
+    def dumped(event: Event) -> Json:
+        fields = {key: value for key, value in vars(event).items() if key not in Subject._fields}
+        quoted = [at for at, segment in enumerate(view.record) if segment.text in event.detail]
+        detail = quoted if event.detail and event.detail == view.written(quoted) else event.detail
+        return fields | {"messages": [event.messages.start, event.messages.stop], "detail": detail}
+
+    return json.dumps(list(map(dumped, events)))
 
 
-def load_events(text: str) -> tuple[Event, ...]:
-    return tuple(
-        Event(**{**fields, "ids": tuple(fields["ids"]), "messages": range(*fields["messages"])})
-        for fields in json.loads(text)
-    )
+def load_events(text: str, view: Callable[[], View]) -> tuple[Event, ...]:
+    """`view` gives that of the same turn."""
+
+    def loaded(fields: Json) -> Event:
+        detail = fields["detail"] if isinstance(fields["detail"], str) else view().written(fields["detail"])
+        return Event(**fields | {"ids": tuple(fields["ids"]), "messages": range(*fields["messages"]), "detail": detail})
+
+    return tuple(map(loaded, json.loads(text)))

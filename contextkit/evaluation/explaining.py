@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 
-from contextkit.conversation.records import load_events
 from contextkit.evaluation.inspection import Inspection
 from contextkit.evaluation.report.reasons import CAUSES, DEEDS
 from contextkit.history.events import REWRITES, Event
@@ -12,7 +11,7 @@ from contextkit.store.ledger import read_spending
 
 
 def rewrites(found: Inspection, kinds: tuple[str, ...] = REWRITES) -> list[Json]:
-    events = ((number, event) for number, turn in enumerate(found.turns, 1) for event in load_events(turn.events))
+    events = ((number, event) for number, events in enumerate(found.events_by_turn, 1) for event in events)
     return [_in_words(number, event) for number, event in events if event.kind in kinds]
 
 
@@ -31,7 +30,7 @@ def explanation(found: Inspection, *, any_kind: bool) -> Json:
         "newest_step": _described(found.recorded.steps_at(number - 1)[-1]),
         "held_back": [each for each in rewrites(then, ("suppressed",)) if each["turn"] > since],
         "removed": [asdict(fate) for fate in then.fates if fate.turn == number and fate.state != "shaped"],
-        "written": redact("\n".join(event.detail for event in load_events(then.now.events) if event.kind in REWRITES)),
+        "written": redact("\n".join(event.detail for event in then.events_by_turn[-1] if event.kind in REWRITES)),
     }
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from contextkit.conversation.records import load_events
 from contextkit.errors import InputError
 from contextkit.evaluation.recorded import Recorded
 from contextkit.evaluation.report.reasons import CAUSES
@@ -63,6 +62,7 @@ class Inspection:
         self._first = self.now.system_messages
         self.messages = self._first + self.now.depth
         self._steps, self.shown = recorded.steps_at(len(self.turns) - 1), recorded.shown(len(self.turns) - 1)
+        self.events_by_turn = list(map(recorded.events, range(len(self.turns))))
         self._texts: dict[str, str] = {}
         self.fates = list(self._fates())
 
@@ -112,13 +112,13 @@ class Inspection:
                 "ids": list(event.ids),
                 "detail": event.detail,
             }
-            for number, turn in enumerate(self.turns, 1)
-            for event in load_events(turn.events)
+            for number, events in enumerate(self.events_by_turn, 1)
+            for event in events
         ]
 
     def summary_cost(self) -> Json:
         """In tokens, over all turns so far, beside the input of the conversation's own requests."""
-        costs = [event for turn in self.turns for event in load_events(turn.events) if event.kind == "summary_cost"]
+        costs = [event for events in self.events_by_turn for event in events if event.kind == "summary_cost"]
         return {
             "requests": len(costs),
             "input_tokens": sum(event.tokens_before for event in costs),
@@ -148,7 +148,7 @@ class Inspection:
         number = len(self.turns)
         while number > 1 and showing(self._views[number - 2]) == current:
             number -= 1
-        events = load_events(self.turns[number - 1].events)
+        events = self.events_by_turn[number - 1]
         if current is None:
             cause = next((event for kind in REMOVALS for event in events if event.kind == kind), None)
             return "out of view", number, *_explained(cause)

@@ -13,6 +13,7 @@ from contextkit.evaluation.baselines import SentRequest, System
 from contextkit.evaluation.locating import Located
 from contextkit.evaluation.logs.session import LoggedCall, LoggedSession
 from contextkit.evaluation.replay import DEFAULT_WINDOW, Replay, compare
+from contextkit.history.events import Event
 from contextkit.history.messages import Message
 from contextkit.history.steps import Step, step_at
 from contextkit.history.view import View
@@ -52,6 +53,9 @@ class Recorded:
         if (key := self.turns[turn].view) not in self._views:
             self._views[key] = load_view(self.store, self.row.id, key).view
         return self._views[key]
+
+    def events(self, turn: int) -> tuple[Event, ...]:
+        return load_events(self.turns[turn].events, lambda: self.view(turn))
 
     def steps_at(self, turn: int) -> list[Step]:
         return self.steps[: step_at(self.steps, self.turns[turn].depth)]
@@ -116,7 +120,7 @@ class _AsSent(System):
             if old is not new and old.digest == new.digest:
                 messages[index] = old
         self._previous = messages
-        return SentRequest(messages, load_events(self._recorded.turns[self._turn].events))
+        return SentRequest(messages, self._recorded.events(self._turn))
 
     def recall(self, query: str) -> str:
         return self._recall.answer({"query": query}, self.documents())

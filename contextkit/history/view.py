@@ -1,5 +1,6 @@
 """A view says how a history is shown. It holds finished text, so that it reads the same in any later process."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -115,6 +116,10 @@ class View(BaseModel):
         """The blocks that a rewrite leaves as they are, or only adds to."""
         segments = [segment.text for segment in (self.instructions, *self.record) if segment]
         return [*filter(None, [self.standing]), *segments] if segments else []
+
+    def written(self, segments: Iterable[int]) -> str:
+        """What a compaction wrote, if it added these segments of the record. Stored events are read through this."""
+        return "\n\n".join(filter(None, (*(self.record[at].text for at in segments), self.brief, self.evidence)))
 
     @property
     def opening(self) -> list[str]:

@@ -81,8 +81,7 @@ def _filled(proposal: Proposal, event: Event) -> Draft:
     )
     stubbed = tuple(item.id for item in bare.cited[len(before.cited) :])
     span = range(before.view.start, bare.view.start)
-    added = (segment.text for segment in full.view.record if segment not in before.view.record)
-    detail = "\n\n".join(filter(None, (*added, full.view.brief, full.view.evidence)))
+    detail = full.view.written(at for at, each in enumerate(full.view.record) if each not in before.view.record)
     return full.reporting(replace(event, tokens_after=full.tokens, ids=stubbed, messages=span, detail=detail))
 
 

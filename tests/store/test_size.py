@@ -1,5 +1,6 @@
 """The store takes little room, and a large write is made of short ones."""
 
+import json
 import random
 
 import pytest
@@ -13,7 +14,8 @@ from contextkit.store.revisions import MOST_BASES, Revision
 from contextkit.store.search import ChunkTable
 from tests.record.story import Story
 from tests.retrieval.conftest import Conversation
-from tests.support.stored import files_holding
+from tests.support.command import run
+from tests.support.stored import files_holding, readable
 
 LOG = "".join(f"{at:05} worker finished its batch without trouble\n" for at in range(600))
 
@@ -44,6 +46,16 @@ def test_views_do_not_store_the_record_again_each_time(tmp_path):
     sql = "SELECT length(value) FROM entries WHERE key LIKE 'view:%' ORDER BY rowid"
     sizes = [size for (size,) in open_store(Policy(), tmp_path, "default").database.rows(sql)]
     assert sizes[-1] < max(sizes) - 300
+
+
+def test_what_a_compaction_wrote_is_stored_in_its_view_alone(tmp_path):
+    story = Story("chat", tmp_path)
+    details = [event.detail for _ in range(3) for event in story.compacted().turn.events if event.kind == "compacted"]
+    events = json.loads(run("inspect", "--json", "--root", tmp_path)[1])["events"]
+    assert [event["detail"] for event in events if event["kind"] == "compacted"] == details
+    assert len(details) == 3 and all("<context_record>" in detail for detail in details)
+    stored = open_store(Policy(), tmp_path, "default").database.rows("SELECT events FROM answers")
+    assert "<context_record>" not in readable(stored)
 
 
 def test_every_view_of_a_long_line_and_of_its_forks_is_read_back(backend, tmp_path):

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime, time
 from math import inf
 
-from contextkit.conversation.records import load_events
 from contextkit.evaluation.locating import Located, Locator
 from contextkit.evaluation.recorded import Recorded
 from contextkit.evaluation.stats.totals import Totals, totals_of
@@ -51,7 +50,7 @@ def _before_the_ledger(recorded: Recorded, since: float) -> Iterator[Spending]:
             sent_before=warm.sent if warm else 0,
             full_before=warm.full if warm else 0,
             view_changed=number > 0 and turn.view != recorded.turns[number - 1].view,
-            rewrites=int(any(event.kind in REWRITES for event in load_events(turn.events))),
+            rewrites=int(any(event.kind in REWRITES for event in recorded.events(number))),
             recalls=recalls,
         )
         yield before
