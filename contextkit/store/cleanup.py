@@ -29,7 +29,7 @@ _ROW_BYTES = {
     "answers": "300 + length(view) + length(events)",
     "marks": "150 + length(text)",
     "entries": "150 + length(value)",
-    "chunks": "150 + length(vector) + (stop - start) / 3",
+    "chunks": "100 + length(vector) + (stop - start) / 3",
 }
 _ARTIFACT_BYTES = "200 + coalesce(length(content), 0) + CASE WHEN file IS NULL THEN 0 ELSE size END"
 # Conversations go oldest first, so an artifact's space comes back with the last one that cites it.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from contextkit.history.messages import digest_of
+from contextkit.history.messages import ID_DIGITS, digest_of
 from contextkit.store.database import Database
 
 _WRITE_CHUNKS = 128
@@ -21,9 +21,10 @@ _INSERT = {
 }
 # The plus sign keeps the planner from reading the index by that range, through every other conversation's texts.
 _OF_TEXTS = (
-    "SELECT digest, id, start, stop, terms, cues FROM chunks WHERE text_key IN ? AND (+text_key, start) > (?, ?)"
+    "SELECT text_key, id, start, stop, terms, cues FROM chunks WHERE text_key IN ? AND (+text_key, start) > (?, ?)"
     f" ORDER BY text_key, start LIMIT {PAGE_ROWS}"
 )
+_BURIED = "FROM artifacts WHERE namespace = ? AND digest IN ? AND state = 'buried'"
 # One string, because making a Python row for each posting costs more than finding it.
 _POSTINGS = {
     "sqlite": ("SELECT group_concat(rowid) FROM chunk_tokens WHERE chunk_tokens MATCH ?", " OR "),
@@ -53,7 +54,11 @@ class ChunkRow(NamedTuple):
 
 
 class ChunkTable:
-    def __init__(self, database: Database, namespace: str, conversation: str, recipe: int) -> None:
+    def __init__(
+        self, database: Database, namespace: str, conversation: str, recipe: int, digits: int = ID_DIGITS
+    ) -> None:
+        """A row holds so many `digits` of its text's digest. It is found by `_key`, so a store needs only the id."""
+        self._digits = digits
         self._database = database
         self._scope = (namespace, conversation)
         self.salt = int(digest_of(repr((namespace, conversation, recipe)))[:16], 16)
@@ -67,7 +72,7 @@ class ChunkTable:
         database = self._database
         places = [(self._key(chunk.digest), chunk.start) for chunk in chunks]
         rows = [
-            (*self._scope, chunk.digest, *place, chunk.stop, chunk.terms, chunk.cues, chunk.vector)
+            (*self._scope, chunk.digest[: self._digits], *place, chunk.stop, chunk.terms, chunk.cues, chunk.vector)
             for place, chunk in zip(places, chunks, strict=True)
         ]
         tokens = [chunk.tokens for chunk in chunks]
@@ -93,18 +98,17 @@ class ChunkTable:
 
     def drop_buried(self, digests: list[str]) -> None:
         self._database.run(
-            "DELETE FROM chunks WHERE text_key IN ? AND (SELECT state FROM artifacts"
-            " WHERE namespace = chunks.namespace AND digest = chunks.digest) = 'buried'",
-            list(map(self._key, digests)),
+            f"DELETE FROM chunks WHERE text_key IN ? AND digest IN (SELECT substr(digest, 1, {self._digits}) {_BURIED})",
+            *(list(map(self._key, digests)), self._scope[0], digests),
         )
 
     def of_texts(self, digests: list[str]) -> list[ChunkRow]:
         """In pages, since a local store serves nobody else during a read."""
-        keys, after = list(map(self._key, digests)), (-1, 0)
+        by_key, after = {self._key(digest): digest for digest in digests}, (-1, 0)
         rows: list[ChunkRow] = []
         while True:
-            page = self._database.rows(_OF_TEXTS, keys, *after)
-            rows += map(ChunkRow._make, page)
+            page = self._database.rows(_OF_TEXTS, list(by_key), *after)
+            rows += (ChunkRow(by_key[key], *rest) for key, *rest in page)
             if len(page) < PAGE_ROWS:
                 return rows
             after = self._key(rows[-1].digest), rows[-1].start
@@ -129,5 +133,4 @@ class ChunkTable:
 
     def buried(self, digests: list[str]) -> set[str]:
         """Those of the texts that the store has removed on purpose."""
-        sql = "SELECT digest FROM artifacts WHERE namespace = ? AND digest IN ? AND state = 'buried'"
-        return {digest for (digest,) in self._database.rows(sql, self._scope[0], digests)}
+        return {digest for (digest,) in self._database.rows(f"SELECT digest {_BURIED}", self._scope[0], digests)}

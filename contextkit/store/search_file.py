@@ -56,7 +56,7 @@ class IndexFile:
             )
         [(self.dimension,)] = database.rows("SELECT dimension FROM index_format")
         self._recipe = recipe
-        self.chunks = ChunkTable(database, "", "", recipe)
+        self.chunks = ChunkTable(database, "", "", recipe, digits=64)
 
     def renew(self, chunks_of: Callable[[IndexedText], Iterable[NewChunk]]) -> None:
         """Index the texts again, if that was done by another recipe."""

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from urllib.parse import quote, unquote
 
 from contextkit.errors import GoneError, StoreError, UnknownIdError
-from contextkit.history.messages import Block, Media, digest_of
+from contextkit.history.messages import ID_DIGITS, Block, Media, digest_of
 from contextkit.store.database import Database, Row, compressed, expanded, pack, unpack
 from contextkit.store.files import Blobs, Files
 from contextkit.store.handles import HandleTable
@@ -183,7 +183,8 @@ class Store:
         files = [file for _, _, file in self._known(reasons) if file]
         for digest, reason in sorted(reasons.items()):
             self.database.run(_REPLACE, self.namespace, digest, "buried", 0, None, None, pack(reason))
-        self.database.run("DELETE FROM chunks WHERE namespace = ? AND digest IN ?", self.namespace, list(reasons))
+        ids = [digest[:ID_DIGITS] for digest in reasons]
+        self.database.run("DELETE FROM chunks WHERE namespace = ? AND digest IN ?", self.namespace, ids)
         if self.blobs:
             for file in files:
                 self.blobs.delete(file)
