@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from contextkit.conversation.branch import KEY_DIGITS, Chain, link
+from contextkit.conversation.branch import Chain, link
 from contextkit.conversation.caller import CallerHistory
 from contextkit.history.events import Event
 from contextkit.history.messages import Message
@@ -29,6 +29,8 @@ TELLING_CHARS = 400
 RANDOM_ID_CHARS = 20
 SETTLING_MESSAGES = 8
 MOST_RIVALS = 8
+ID_BYTES = 10
+"""Every row repeats the id. Among a billion conversations, two are alike with a chance of one in two million."""
 
 UNCLEAR = Event(
     "warning",
@@ -78,7 +80,7 @@ class Identity:
 
     @staticmethod
     def new() -> "Identity":
-        id = secrets.token_hex(KEY_DIGITS // 2)
+        id = secrets.token_hex(ID_BYTES)
         return Identity(id, id)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from contextkit.errors import StoreError
@@ -14,6 +15,7 @@ from contextkit.wire.values import unmarked, with_strings
 
 REFERENCE = "$contextkit"
 INLINE_CHARS = 100
+KEY_DIGITS = 24
 MISSING = "[this content is no longer in the store]"
 
 
@@ -29,7 +31,10 @@ def save(store: Store, conversation: str, message: Message, *, replace: bool = F
         return {REFERENCE: [digest, header]} if digest else text
 
     skeleton = with_strings(unmarked(message.redacted or message.native), referenced)
-    store.save(conversation, f"message:{message.digest}", json.dumps(skeleton), replace=replace)
+    key, old_key = _keys(message.digest)
+    store.save(conversation, key, json.dumps(skeleton), replace=replace)
+    if replace:
+        store.delete(conversation, old_key)
 
 
 def load(
@@ -40,9 +45,10 @@ def load(
     count: Count,
     redact: Redactor | None = None,
 ) -> dict[str, Message]:
-    keys = {digest: f"message:{digest}" for digest in digests}
-    skeletons = store.load_many(conversation, keys.values())
-    if len(skeletons) < len(keys):
+    keys = {digest: _keys(digest) for digest in digests}
+    found = store.load_many(conversation, chain(*keys.values()))
+    skeletons = {digest: found.get(key) or found.get(old_key, "") for digest, (key, old_key) in keys.items()}
+    if not all(skeletons.values()):
         raise StoreError("Part of this conversation's log is missing from the store. Send its original history.")
     wanted: set[str] = set()
     for skeleton in skeletons.values():
@@ -56,10 +62,15 @@ def load(
         return header + _text(artifacts[digest]) if digest in artifacts else MISSING
 
     messages = {}
-    for digest, key in keys.items():
-        messages[digest] = read_redacted(json.loads(skeletons[key], object_hook=filled), format, count, redact)
+    for digest, skeleton in skeletons.items():
+        messages[digest] = read_redacted(json.loads(skeleton, object_hook=filled), format, count, redact)
         messages[digest].digest = digest  # what was redacted or is missing would hash otherwise
     return messages
+
+
+def _keys(digest: str) -> tuple[str, str]:
+    """Its key within the conversation, and the one that it had in format 1."""
+    return f"message:{digest[:KEY_DIGITS]}", f"message:{digest}"
 
 
 def _text(artifact: Artifact) -> str:
