@@ -179,7 +179,8 @@ def load_events(text: str, view: Callable[[], View]) -> tuple[Event, ...]:
     """`view` gives that of the same turn."""
 
     def loaded(fields: Json) -> Event:
-        detail = fields["detail"] if isinstance(fields["detail"], str) else view().written(fields["detail"])
-        return Event(**fields | {"ids": tuple(fields["ids"]), "messages": range(*fields["messages"]), "detail": detail})
+        if isinstance(fields["detail"], list):
+            fields["detail"] = view().written(fields["detail"])
+        return Event(**{**fields, "ids": tuple(fields["ids"]), "messages": range(*fields["messages"])})
 
     return tuple(map(loaded, json.loads(text)))

@@ -97,10 +97,9 @@ class ChunkTable:
         self._database.run("DELETE FROM chunks WHERE id IN ?", [row.id for row in rows])
 
     def drop_buried(self, digests: list[str]) -> None:
-        self._database.run(
-            f"DELETE FROM chunks WHERE text_key IN ? AND digest IN (SELECT substr(digest, 1, {self._digits}) {_BURIED})",
-            *(list(map(self._key, digests)), self._scope[0], digests),
-        )
+        buried = f"SELECT substr(digest, 1, {self._digits}) {_BURIED}"
+        sql = f"DELETE FROM chunks WHERE text_key IN ? AND digest IN ({buried})"
+        self._database.run(sql, list(map(self._key, digests)), self._scope[0], digests)
 
     def of_texts(self, digests: list[str]) -> list[ChunkRow]:
         """In pages, since a local store serves nobody else during a read."""

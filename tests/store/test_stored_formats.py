@@ -16,6 +16,7 @@ from contextkit import Index, Policy, StoreError
 from contextkit.conversation import stored
 from contextkit.history.messages import digest_of
 from contextkit.store import memory_store, open_store
+from contextkit.store.database import unpack
 from contextkit.store.migrations import MIGRATIONS
 from tests.context.dialects import texts
 from tests.memory.project import WORDY, Project
@@ -98,6 +99,18 @@ def test_the_example_of_format_2_holds_a_thinned_record_and_a_hosts_instructions
     sent = "\n".join(texts({"messages": old_run["sent"]}, "user"))
     assert example.INSTRUCTION in sent.partition("</context_instructions>")[0]
     assert "./inspect --part 0" in context_in(tmp_path).read(GAP.search(sent)["id"])
+
+
+def test_a_new_pattern_redacts_the_messages_that_it_stored(old_run, tmp_path):
+    def holding_it():
+        sql = "SELECT value FROM entries WHERE key LIKE 'message:%'"
+        rows = open_store(Policy(), tmp_path, "default").database.rows(sql)
+        return sum("Looking at part" in unpack(value) for (value,) in rows)
+
+    assert holding_it()
+    policy = Policy(redaction={"enabled": True, "scanner": False, "patterns": ["Looking at part"]})
+    context_in(tmp_path, policy=policy).assemble(old_run["request"])
+    assert not holding_it()
 
 
 def test_migrating_gives_the_tables_of_a_new_store(old_run, tmp_path):
