@@ -6,6 +6,7 @@ import random
 import pytest
 
 from contextkit import Policy, StoreError
+from contextkit.history.events import REWRITES
 from contextkit.history.messages import Block
 from contextkit.store import CorruptError, open_store
 from contextkit.store.erasing import erase
@@ -50,9 +51,9 @@ def test_views_do_not_store_the_record_again_each_time(tmp_path):
 
 def test_what_a_compaction_wrote_is_stored_in_its_view_alone(tmp_path):
     story = Story("chat", tmp_path)
-    details = [event.detail for _ in range(3) for event in story.compacted().turn.events if event.kind == "compacted"]
+    details = [event.detail for _ in range(3) for event in story.compacted().turn.events if event.kind in REWRITES]
     events = json.loads(run("inspect", "--json", "--root", tmp_path)[1])["events"]
-    assert [event["detail"] for event in events if event["kind"] == "compacted"] == details
+    assert [event["detail"] for event in events if event["kind"] in REWRITES] == details
     assert len(details) == 3 and all("<context_record>" in detail for detail in details)
     stored = open_store(Policy(), tmp_path, "default").database.rows("SELECT events FROM answers")
     assert "<context_record>" not in readable(stored)
