@@ -63,6 +63,8 @@ class BetweenTurns(Binding):
                 telemetry.record_recall("asked")
             try:
                 self._connect_to_read()
+                if usual == "recall":  # it searches the history in hand, and gives ids for what it finds
+                    self._catch_up_if_behind()
                 with self._bound.history.store.database.reading():
                     return self._called(usual, arguments, history)
             except NewerFormatError:

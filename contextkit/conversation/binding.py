@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 
 from contextkit.conversation import effects
 from contextkit.conversation.bound import Bound
-from contextkit.conversation.catching_up import keep_trying
+from contextkit.conversation.courier import keep_trying
 from contextkit.conversation.erasure import Eraser
 from contextkit.conversation.settings import Settings
 from contextkit.errors import StoreError
@@ -22,7 +22,7 @@ class Binding(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._lock = Lock()
-        self._is_bound = False
+        self._is_bound = self._is_behind = False
         self._failure: str | None = None
         """Why the real store cannot be used. One in memory then stands in, and nothing may cite it."""
 
@@ -59,7 +59,14 @@ class Binding(ABC):
     def _catch_up_later(self) -> None:
         """The next turn would do it, but there may be none, or another worker may get it."""
         if self._is_shared:
-            keep_trying(self._catch_up)
+            self._is_behind = True
+            keep_trying(self._catch_up_if_behind)
+
+    def _catch_up_if_behind(self) -> None:
+        with self._lock:
+            if self._is_behind:
+                self._catch_up()
+                self._is_behind = False
 
     @abstractmethod
     def _catch_up(self) -> None:

@@ -7,11 +7,13 @@ stands. Such a pin is placed at the root, which is on every branch.
 
 import re
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 
 from contextkit.conversation.effects import report_unwritable
 from contextkit.conversation.history import History, root_of
+from contextkit.conversation.pin_dates import PinDates
 from contextkit.conversation.settings import Settings
 from contextkit.errors import StoreError
 from contextkit.history.records import Mark, Steering
@@ -32,10 +34,12 @@ class Marks:
         self._waiting: list[Mark] = []  # made before the first request, or while the store was failing
         self._unread: list[Mark] = []  # made since the last request
         self._traced: frozenset[str] = frozenset()  # the retractions that have been looked for under other ids
+        self._dates = PinDates()
 
     def take_over(self, other: "Marks") -> None:
         """Pins and retractions hold through an outage, and those made during it are saved after it."""
         self._recorded, self._waiting = other._recorded, list(other._waiting)
+        self._dates = deepcopy(other._dates)
 
     def unsave(self) -> None:
         """The store has lost what it recorded. What still holds waits to be saved again."""
@@ -47,11 +51,14 @@ class Marks:
 
     def forget(self) -> None:
         self._recorded, self._waiting, self._unread = [], [], []
+        self._dates = PinDates()
 
     def add(self, kind: str, name: str, text: str) -> None:
         node = self._history.conversation if self._belongs_at_root(kind) else ""
         self._waiting.append(mark := self._redacted(Mark(node, 0, kind, name, text)))
         self._unread.append(mark)
+        if kind == "pin":
+            self._dates.made(mark.name, self._settings.clock())
 
     def _belongs_at_root(self, kind: str) -> bool:
         if self._history.name is None or kind not in ("pin", "retract"):
@@ -87,6 +94,7 @@ class Marks:
                 raise StoreError(self._history.failure)
             self.save()
         except StoreError as error:
+            self._dates.delayed()
             if kind == "pin" and self._settings.policy.on_failure == "raise":
                 raise
             report_unwritable(error)
@@ -103,14 +111,16 @@ class Marks:
         history, log = self._history, self._history.store.log
         new = list(filter(self._has_place, self._unsaved(self._stored())))
         copies = self._for_other_formats([mark for mark in self._waiting if _is_at_root(mark)])
-        if new or copies:
+        dated = self._dates.due(filter(self._has_place, self._waiting), history)  # even if their text is as it was
+        if new or copies or dated:
             with history.store.transaction(durable=True):
-                if history.name is not None and any(map(_is_at_root, new)):  # for gc to find
+                if history.name is not None and (dated or any(map(_is_at_root, new))):  # for gc to find
                     log.announce(history.conversation, history.name, history.format.name, self._settings.clock())
                 for mark in new:
                     log.add_mark(history.conversation, mark)
                 for mark in copies:
                     log.add_mark(mark.node, mark)
+                self._dates.write(dated, history)
 
     def _for_other_formats(self, marks: list[Mark]) -> list[Mark]:
         """A name has a log for each format, and whoever steers it from afar may not know which is in use."""
@@ -126,6 +136,7 @@ class Marks:
 
     def written(self) -> None:
         if self._waiting:
+            self._dates.forget(mark.name for mark in self._waiting if mark.kind == "pin" and self._has_place(mark))
             self._recorded = [*self._recorded, *filter(self._has_place, self._unsaved(self._on_branch()))]
             self._waiting = [mark for mark in self._waiting if not self._has_place(mark)]
             self._counted = self._history.conversation, len(self._recorded)
@@ -169,6 +180,8 @@ class Marks:
             if self._counted[0] == conversation and len(marks) < self._counted[1] and not log.was_erased(conversation):
                 self.unsave()
             self._recorded, self._counted = list(map(self._redacted, marks)), (conversation, len(marks))
+            if overtaken := self._dates.overtaken(self._history):
+                self._waiting = [each for each in self._waiting if each.kind != "pin" or each.name not in overtaken]
         return self._on_branch()
 
     def _redacted(self, mark: Mark) -> Mark:

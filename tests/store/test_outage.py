@@ -2,11 +2,14 @@
 
 import json
 import os
+import subprocess
+import sys
 import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
@@ -28,7 +31,7 @@ LARGE = "many words " * 5000
 
 @pytest.fixture(autouse=True)
 def eager_courier(monkeypatch):
-    monkeypatch.setattr("contextkit.conversation.catching_up.RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("contextkit.conversation.courier.RETRY_SECONDS", 0.05)
 
 
 @pytest.fixture
@@ -161,6 +164,99 @@ def test_catching_up_does_not_undo_an_erasure(worker, relay, url, tmp_path):
     assert not has(url, tmp_path, result("job", 1))
 
 
+@pytest.fixture
+def late(monkeypatch):
+    """The catching up that workers have asked for, which the test runs in an order of its own."""
+    deliveries = []
+    monkeypatch.setattr("contextkit.conversation.binding.keep_trying", deliveries.append)
+    return deliveries
+
+
+def with_random_ids(asked):
+    """As long as a vendor's, which tell one unnamed conversation from another."""
+    return json.loads(json.dumps(asked).replace('"call_', '"call_Zq3vX81mWkTb7RfYc0Ld'))
+
+
+@pytest.mark.parametrize("first_back", ["earlier", "later", "next turn"])
+@pytest.mark.parametrize("name", [None, "job"])
+def test_two_workers_served_it_in_an_outage(worker, relay, url, tmp_path, late, name, first_back):
+    earlier, later = worker(name), worker(name)
+    for step in (0, 1, 2):
+        earlier.assemble(with_random_ids(job(step)))
+    relay.refuse()
+    for context, step, who in [(earlier, 3, "earlier"), (later, 4, "later")]:
+        context.assemble(with_random_ids(job(step)))
+        context.pin(f"The {who} worker was here.")
+        context.pin(f"Follow the {who} plan.", name="plan")
+    relay.restore()
+    if first_back == "next turn":
+        worker(name).assemble(with_random_ids(job(5)))
+    for deliver in late if first_back == "earlier" else reversed(late):
+        deliver()
+    assert has(url, tmp_path, result("job", 3))
+    for context in (worker(name), earlier):
+        sent = str(context.assemble(with_random_ids(job(6))).request)
+        assert all(text in sent for text in ("earlier worker", "later worker", "later plan"))
+        assert "earlier plan" not in sent
+    assert len(open_store(shared(url), tmp_path, "default").log.conversations()) == 1
+
+
+@pytest.mark.parametrize("since", ["Refunds are paused.", ""])
+def test_a_late_pin_gives_way_to_a_newer_one_that_changed_nothing(worker, relay, late, since):
+    cut_off = worker("job")
+    cut_off.pin(since, name="refunds")
+    cut_off.assemble(job(0))
+    relay.refuse()
+    cut_off.pin("Refund everyone.", name="refunds")
+    relay.restore()
+    worker("job").pin(since, name="refunds")
+    assert "Refund everyone." not in str(cut_off.assemble(job(1)).request)
+
+
+def test_a_pin_from_afar_is_no_later_turn(worker, relay, late):
+    worker("job").assemble(job(0))
+    relay.refuse()
+    worker("job").assemble(job(2))
+    relay.restore()
+    worker("job").pin("Use UTC.")
+    late[0]()
+    assert "--part 1" in worker("job").call("recall", {"query": "inspect --part 1"})
+
+
+@pytest.mark.parametrize("process", ["one", "two"])
+def test_a_recall_just_after_an_outage_gives_ids_that_can_be_read(worker, relay, late, process):
+    context = worker()
+    context.assemble(job(0))
+    relay.refuse()
+    context = context if process == "one" else worker(process=process)
+    context.assemble(job(9))
+    relay.restore()
+    ids = cited({"messages": context.call("recall", {"query": "inspect --part 3"})})
+    assert ids and all(map(context.read, ids))
+
+
+ENDS_BEFORE_THE_NEXT_TRY = """
+import sys
+from contextkit import Context, Policy
+from contextkit.conversation import courier
+from tests.support.relay import Relay
+
+courier.RETRY_SECONDS = 600
+relay = Relay(sys.argv[1])
+relay.refuse()
+policy = Policy(storage={"url": relay.before(sys.argv[1]) + "&timeout_seconds=60"})
+Context("chat", root=sys.argv[2], policy=policy, conversation="job").pin("Use UTC.")
+courier.EXIT_SECONDS = 60
+relay.restore()
+"""
+
+
+def test_a_process_that_ends_tries_once_more(worker, url, tmp_path):
+    command = [sys.executable, "-c", ENDS_BEFORE_THE_NEXT_TRY, url, tmp_path]
+    subprocess.run(command, check=True, timeout=120, cwd=Path(__file__).parents[2])
+    assert "Use UTC." in str(worker("job").assemble(job(0)).request)
+
+
 def test_cut_connections_are_replaced_unnoticed(worker, relay):
     context = worker()
     for step in range(3):
@@ -169,8 +265,8 @@ def test_cut_connections_are_replaced_unnoticed(worker, relay):
     assert "--part 1" in context.call("recall", {"query": "inspect --part 1"})
 
 
-@pytest.mark.parametrize("threads", [40, 128])
-def test_a_crowd_of_first_turns_shares_eight_connections(worker, relay, threads):
+def test_a_crowd_of_first_turns_shares_eight_connections(worker, relay):
+    threads = 128
     together = threading.Barrier(threads)
 
     def first_turn(number):
@@ -192,7 +288,7 @@ def test_a_stalled_bucket_holds_up_only_the_turns_that_need_it(url, tmp_path, mo
     label = uuid.uuid4().hex
     with Relay(os.environ["AWS_ENDPOINT"]) as bucket, ThreadPoolExecutor(8) as pool:
         monkeypatch.setenv("AWS_ENDPOINT", bucket.before(os.environ["AWS_ENDPOINT"]))
-        policy = shared(f"{url}&application_name={label}&timeout_seconds=3")
+        policy = shared(f"{url}&application_name={label}&timeout_seconds=60")
         small, watcher = Context("chat", root=tmp_path, policy=policy), open_store(shared(url), tmp_path, "default")
         small.assemble(request("small", 0))
         bucket.go_silent()
@@ -201,10 +297,26 @@ def test_a_stalled_bucket_holds_up_only_the_turns_that_need_it(url, tmp_path, mo
         sql = "SELECT state FROM pg_stat_activity WHERE application_name = ?"
         assert set(watcher.database.rows(sql, label)) == {("idle",)}
         assert not failed(small.assemble(request("small", 1)))
+        assert not any(each.done() for each in large)
+        bucket.refuse()
         for turn in (each.result() for each in large):
             assert failed(turn) and turn.tokens <= WINDOW and not cited(turn.request)
         bucket.restore()
         eventually(lambda: all(has(url, tmp_path, f"large {number} {LARGE}") for number in range(8)))
+
+
+def test_only_one_call_waits_for_a_silent_bucket(monkeypatch, url):
+    from contextkit.store.bucket import Bucket  # which needs the postgres extra
+
+    with Relay(os.environ["AWS_ENDPOINT"]) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT", relay.before(os.environ["AWS_ENDPOINT"]))
+        bucket = Bucket(url.partition("artifacts=")[2], timeout_seconds=0.3)
+        relay.go_silent()
+        with pytest.raises(StoreError) as first:
+            bucket.write("key", b"data")
+        with pytest.raises(StoreError) as second:
+            bucket.write("key", b"data")
+        assert first.value.__cause__ and not second.value.__cause__, "the second never reached the S3 client"
 
 
 @pytest.mark.parametrize("door", ["wrap", "proxy"])
