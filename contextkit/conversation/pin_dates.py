@@ -1,10 +1,11 @@
-"""When each name was last pinned, so that a pin which an outage delayed does not replace a later one."""
+"""When each name was last pinned, so that a pin which an outage delayed undoes nothing that came after it."""
 
 from collections.abc import Iterable
 
 from contextkit.conversation.history import History
 from contextkit.history.messages import digest_of
 from contextkit.history.records import Mark
+from contextkit.store.erasures import erased_at
 
 
 class PinDates:
@@ -22,10 +23,14 @@ class PinDates:
         self._late = set(self._made_at)
 
     def overtaken(self, history: History) -> set[str]:
-        """The names of the delayed pins that another worker has pinned since. They are forgotten here."""
-        names = {_key(name): name for name in self._late}
-        stored = history.store.load_many(history.conversation, names) if names else {}
-        overtaken = {names[key] for key, at in stored.items() if float(at) > self._made_at[names[key]]}
+        """The delayed names that have since been pinned again, or erased. They are forgotten here."""
+        if not self._late:
+            return set()
+        store, conversation = history.store, history.conversation
+        stored = store.load_many(conversation, map(_key, self._late))
+        erased = erased_at(store.database, store.namespace, conversation) or 0
+        changed = {name: max(float(stored.get(_key(name), 0)), erased) for name in self._late}
+        overtaken = {name for name, at in changed.items() if at > self._made_at[name]}
         self.forget(overtaken)
         return overtaken
 

@@ -223,6 +223,18 @@ def test_a_pin_from_afar_is_no_later_turn(worker, relay, late):
     assert "--part 1" in worker("job").call("recall", {"query": "inspect --part 1"})
 
 
+@pytest.mark.parametrize("is_serving", [False, True])
+def test_a_late_pin_does_not_outlive_an_erasure(worker, relay, url, tmp_path, late, is_serving):
+    server = worker("job")
+    server.assemble(job(0))
+    relay.refuse()
+    (server if is_serving else worker("job")).pin("The customer's name is Zebra.")
+    assert contextkit.erase("job", root=tmp_path, policy=shared(url))
+    relay.restore()
+    late[0]()
+    assert not open_store(shared(url), tmp_path, "default").database.rows("SELECT 1 FROM marks")
+
+
 @pytest.mark.parametrize("process", ["one", "two"])
 def test_a_recall_just_after_an_outage_gives_ids_that_can_be_read(worker, relay, late, process):
     context = worker()
