@@ -11,7 +11,7 @@ from contextkit.conversation.finder import Finder
 from contextkit.conversation.identity import Identity
 from contextkit.conversation.sent import LastSent
 from contextkit.conversation.settings import Settings
-from contextkit.conversation.tools import UNAVAILABLE, LastRequest
+from contextkit.conversation.tools import NOT_SAVED, UNAVAILABLE, LastRequest
 from contextkit.errors import InputError, StoreError, UnknownIdError
 from contextkit.history.messages import ID_DIGITS, Json, Message
 from contextkit.history.tools import Reply, Tool
@@ -71,8 +71,12 @@ class BetweenTurns(Binding):
                 raise
             except StoreError as error:
                 effects.report_unwritable(error)
+                if usual == "recall":
+                    return Reply(UNAVAILABLE)
+                if usual in ("remember", "retract"):  # the store that stands in would take them, and lose them
+                    return Reply(NOT_SAVED)
                 with self._bound.doing_without_store(str(error)):
-                    return Reply(UNAVAILABLE) if usual == "recall" else self._called(usual, arguments, history)
+                    return self._called(usual, arguments, history)
 
     def _called(self, name: str, arguments: Request | str | None, history: Sequence[Json] | None) -> Reply:
         self._bound.search.expect()

@@ -47,6 +47,7 @@ UNAVAILABLE = (
     "Recall is unavailable for now, because its storage cannot be reached. Nothing was lost. "
     "Go on with what you can see, or get it again at its source."
 )
+NOT_SAVED = "That was not saved, because its storage cannot be reached for now. Go on, and try again later."
 REPLY_SHARE = 0.25
 MEMORY_SHARE = 0.3
 
@@ -183,6 +184,6 @@ class Toolbox:
             if not self._holds(digest) or any(block.digest == digest for block in users):
                 return "Only a tool result or a reply of your own, from this conversation, can be retracted."
             self.retract(id, str(arguments.get("reason") or ""))
-        except (UnknownIdError, StoreError) as error:
+        except (UnknownIdError, CorruptError) as error:
             return str(error)
         return f"Retracted {id}. It will not be shown again."

@@ -56,10 +56,10 @@ class _Tools:
     def call(self, name: str, arguments: Mapping[str, Any]) -> tuple[Reply, bool]:
         """The reply, and whether it is an error."""
         with self._lock:
-            if name != RECALL.name:
-                reply = self.memory.call(name, arguments)
-                return Reply(reply), reply.startswith("Error:")
             try:
+                if name != RECALL.name:
+                    reply = self.memory.call(name, arguments)
+                    return Reply(reply), reply.startswith("Error:")
                 return self._recall(dict(arguments)), False
             except ContextkitError as error:
                 return Reply(f"Error: {error}"), True

@@ -118,6 +118,8 @@ class Memory:
         except ValidationError as error:
             return "Error: " + "; ".join(f"{found['loc'][0]}: {found['msg']}" for found in error.errors()[:3])
         except ContextkitError as error:
+            if isinstance(error, StoreError) and name == REMEMBER.name and self._store.database.is_remote:
+                raise  # it names the server, which is no business of the model's
             return f"Error: {error}"
 
     def search(self, query: str, max_tokens: int, kind: Kind | None = None, least_confidence: float = 0) -> str:

@@ -247,6 +247,25 @@ def test_a_recall_just_after_an_outage_gives_ids_that_can_be_read(worker, relay,
     assert ids and all(map(context.read, ids))
 
 
+@pytest.mark.parametrize("process", ["one", "two"])
+def test_the_model_is_told_what_was_not_saved_and_not_where(url, relay, tmp_path, late, process):
+    def worker(process):
+        storage = {"url": f"{relay.before(url)}&application_name={process}"}
+        policy = Policy(storage=storage, agent_tools=["remember", "retract"])
+        return Context("chat", root=tmp_path, policy=policy, conversation="job")
+
+    worker("one").assemble(job(1))
+    relay.refuse()
+    context = worker(process)
+    context.assemble(job(2))
+    for name, arguments in [
+        ("remember", {"text": "The customer prefers email to calls."}),
+        ("retract", {"id": digest_of(result("job", 0))[:12], "reason": "stale"}),
+    ]:
+        reply = context.call(name, arguments)
+        assert "was not saved" in reply and "127.0.0.1" not in reply
+
+
 ENDS_BEFORE_THE_NEXT_TRY = """
 import sys
 from contextkit import Context, Policy
