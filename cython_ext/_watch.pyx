@@ -1,8 +1,9 @@
 # cython: language_level=3, boundscheck=False, wraparound=False
 """Tells which items of a long list are still the very objects that they were, all the way down.
 
-Each item is recorded flat, in the order of a walk through it. A check follows the same walk comparing addresses, so it
-reads the dicts and lists but never the strings. The record keeps its objects alive, so no address can be reused.
+Every dict, list and model within an item is recorded with the addresses of what it holds. A check compares those, so it
+never reads a string. The record keeps its objects alive, so no address can be reused, and each container can be checked
+on its own, in one flat loop.
 """
 
 cimport cython
@@ -26,114 +27,160 @@ cdef extern from "Python.h":
     PyObject* list_item "PyList_GetItem"(PyObject*, Py_ssize_t)
 
 cdef enum:
-    LOOK_AHEAD = 64
+    LOOK_AHEAD = 12
     MAX_DEPTH = 256
+    CACHE_LINE = 64
+    # Which word of a list, and of a dict, points to its contents in CPython. A wrong guess would only cost time.
+    LIST_CONTENTS = 3
+    DICT_CONTENTS = 4
 
 cdef enum Kind:
-    IMMUTABLE, DICT, LIST, MODEL, UNKNOWN
+    DICT, LIST, MODEL, UNKNOWN
 
-cdef struct Entry:
+cdef struct Container:
     PyObject* address
+    size_t contents
+    Py_ssize_t first_held
     int size
     Kind kind
+
+cdef struct Item:
+    PyObject* address
+    Py_ssize_t first_held, first_container, stop_container
+
+
+cdef void* with_room(void* array, Py_ssize_t length, size_t item_size) except NULL:
+    """For one more. The capacity is the next power of two."""
+    if length & (length - 1) == 0:
+        array = PyMem_Realloc(array, max(2 * length, 1) * item_size)
+        if array == NULL:
+            raise MemoryError
+    return array
+
+
+cdef inline void fetch(Container* container) noexcept:
+    prefetch(container.address)
+    prefetch(<void*> container.contents)
+    prefetch(<void*> (container.contents + CACHE_LINE))
+
+
+cdef inline bint is_same(Container* container, PyObject** held) except -1:
+    cdef PyObject* address = container.address
+    cdef PyObject* key
+    cdef PyObject* value
+    cdef Py_ssize_t at, position = 0
+    if container.kind == DICT:
+        if 2 * dict_size(address) != container.size:
+            return False
+        for at in range(0, container.size, 2):
+            dict_next(address, &position, &key, &value)
+            if key != held[at] or value != held[at + 1]:
+                return False
+    elif container.kind == LIST:
+        if list_size(address) != container.size:
+            return False
+        for at in range(container.size):
+            if list_item(address, at) != held[at]:
+                return False
+    elif container.kind == MODEL:
+        fields, extra = (<object> address).__dict__, (<object> address).__pydantic_extra__
+        return <PyObject*> fields == held[0] and <PyObject*> extra == held[1]
+    return container.kind != UNKNOWN
 
 
 @cython.final
 cdef class Watch:
-    cdef Entry* entries
-    cdef Py_ssize_t capacity
+    cdef Item* items
+    cdef Container* containers
+    cdef Py_ssize_t item_count, container_count
     cdef list alive
-    cdef list starts
+    cdef PyObject** held  # the addresses of those in `alive`
 
     def __cinit__(self):
-        self.alive, self.starts = [], []
+        self.alive = []
 
     def __dealloc__(self):
-        PyMem_Free(self.entries)
+        PyMem_Free(self.items)
+        PyMem_Free(self.containers)
+        PyMem_Free(self.held)
 
     def record(self, Py_ssize_t at, item):
         """Replace the record at this index, or add the next."""
-        cdef Py_ssize_t start = len(self.alive)
+        if not 0 <= at <= self.item_count:
+            raise IndexError(at)
+        cdef Py_ssize_t first_held = len(self.alive), first = self.container_count
+        self.hold(item)
         if not self.add(item, 0):
             # A model's unsent fields can nest without end, or lead back to it. Such an item is always reported.
-            self.entries[start].kind = UNKNOWN
-            del self.alive[start + 1 :]
-        self.starts[at : at + 1] = [start]
+            self.containers[first].kind, self.container_count = UNKNOWN, first + 1
+            del self.alive[first_held + 1 :]
+        if at == self.item_count:
+            self.items = <Item*> with_room(self.items, at, sizeof(Item))
+            self.item_count += 1
+        self.items[at] = Item(<PyObject*> item, first_held, first, self.container_count)
 
     def truncate(self, Py_ssize_t length):
-        if length < len(self.starts):
-            first, last_kept = min(self.starts[length:]), max(self.starts[:length], default=-1)
-            if first > last_kept:
-                del self.alive[first:]
-            del self.starts[length:]
+        cdef Py_ssize_t at
+        if not 0 <= length < self.item_count:
+            return
+        cdef Item oldest = self.items[length]
+        for at in range(length, self.item_count):
+            if self.items[at].first_held < oldest.first_held:
+                oldest = self.items[at]
+        self.item_count = length
+        for at in range(length):
+            if self.items[at].first_held > oldest.first_held:
+                return
+        self.container_count = oldest.first_container
+        del self.alive[oldest.first_held :]
 
-    def changed(self, list items):
+    def changed(self, list items not None):
         """The indexes at which an item may differ from its record."""
-        cdef Py_ssize_t at, position, fetched = 0, recorded = len(self.alive)
+        cdef Py_ssize_t at
         found = []
-        for at in range(min(len(items), len(self.starts))):
-            position = self.starts[at]
-            # The time goes on waiting for memory, and the record says which objects come next.
-            while fetched < min(position + LOOK_AHEAD, recorded):
-                if self.entries[fetched].kind != IMMUTABLE:
-                    prefetch(self.entries[fetched].address)
-                fetched += 1
-            if not self.same(list_item(<PyObject*> items, at), &position):
+        for at in range(min(len(items), self.item_count)):
+            if list_item(<PyObject*> items, at) != self.items[at].address or not self.is_intact(self.items + at):
                 found.append(at)
         return found
 
+    cdef inline bint is_intact(self, Item* item) except -1:
+        cdef Py_ssize_t at
+        for at in range(item.first_container, item.stop_container):
+            if at + LOOK_AHEAD < self.container_count:  # much of the time would go on waiting for memory
+                fetch(self.containers + at + LOOK_AHEAD)
+            if not is_same(self.containers + at, self.held + self.containers[at].first_held):
+                return False
+        return True
+
+    cdef int hold(self, value) except -1:
+        self.held = <PyObject**> with_room(self.held, len(self.alive), sizeof(PyObject*))
+        self.held[len(self.alive)] = <PyObject*> value
+        self.alive.append(value)
+        return 0
+
     cdef bint add(self, value, int depth) except -1:
         """False if it nests too deeply to record."""
+        if value is None or isinstance(value, (str, int, float)):
+            return True
         if depth > MAX_DEPTH:
             return False
-        cdef Kind kind = UNKNOWN
+        cdef Container container = Container(<PyObject*> value, 0, len(self.alive), 0, UNKNOWN)
         children = ()
-        if value is None or isinstance(value, (str, int, float)):
-            kind = IMMUTABLE
-        elif type(value) is dict:
-            kind, children = DICT, [part for pair in value.items() for part in pair]
+        if type(value) is dict:
+            container.kind, container.contents = DICT, (<size_t*> container.address)[DICT_CONTENTS]
+            children = [part for pair in value.items() for part in pair]
         elif type(value) is list:
-            kind, children = LIST, value
+            container.kind, container.contents = LIST, (<size_t*> container.address)[LIST_CONTENTS]
+            children = value[:]
         elif hasattr(value, "__pydantic_extra__"):
-            kind, children = MODEL, (value.__dict__, value.__pydantic_extra__)
-        cdef Py_ssize_t position = len(self.alive)
-        cdef Entry* grown
-        if position == self.capacity:
-            grown = <Entry*> PyMem_Realloc(self.entries, (2 * position + 64) * sizeof(Entry))
-            if grown == NULL:
-                raise MemoryError
-            self.entries, self.capacity = grown, 2 * position + 64
-        self.entries[position] = Entry(<PyObject*> value, len(children) // (2 if kind == DICT else 1), kind)
-        self.alive.append(value)
+            container.kind, children = MODEL, (value.__dict__, value.__pydantic_extra__)
+        container.size = len(children)
+        self.containers = <Container*> with_room(self.containers, self.container_count, sizeof(Container))
+        self.containers[self.container_count] = container
+        self.container_count += 1
+        for child in children:
+            self.hold(child)
         for child in children:
             if not self.add(child, depth + 1):
                 return False
         return True
-
-    cdef inline bint same(self, PyObject* value, Py_ssize_t* position) except -1:
-        cdef Entry* entry = self.entries + position[0]
-        position[0] += 1
-        return entry.address == value and (entry.kind == IMMUTABLE or self.same_inside(entry, position))
-
-    cdef bint same_inside(self, Entry* entry, Py_ssize_t* position) except -1:
-        cdef PyObject* value = entry.address
-        cdef Py_ssize_t at = 0, number
-        cdef PyObject* key
-        cdef PyObject* inner
-        if entry.kind == DICT:
-            if dict_size(value) != entry.size:
-                return False
-            for number in range(entry.size):
-                dict_next(value, &at, &key, &inner)
-                if not (self.same(key, position) and self.same(inner, position)):
-                    return False
-        elif entry.kind == LIST:
-            if list_size(value) != entry.size:
-                return False
-            for at in range(entry.size):
-                if not self.same(list_item(value, at), position):
-                    return False
-        elif entry.kind == MODEL:
-            fields, extra = (<object> value).__dict__, (<object> value).__pydantic_extra__
-            return self.same(<PyObject*> fields, position) and self.same(<PyObject*> extra, position)
-        return entry.kind != UNKNOWN

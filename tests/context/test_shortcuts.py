@@ -1,5 +1,8 @@
 """What only saves time changes no request."""
 
+import copy
+
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -31,6 +34,42 @@ def test_the_native_json_that_is_hashed_agrees_with_its_twin(value):
 @given(st.text("abZé", max_size=3), st.text("abZ", max_size=30) | st.text("abé", max_size=30), st.integers(0, 5))
 def test_the_native_search_for_a_name_agrees_with_its_twin(name, text, most):
     assert places_of(name, text, most) == reference_places_of(name, text, most)
+
+
+def containers_in(value):
+    if isinstance(value, dict | list):
+        yield value
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from containers_in(inner)
+
+
+NESTED = st.recursive(
+    st.integers(0, 3), lambda inner: st.lists(inner) | st.dictionaries(st.integers(0, 3), inner), max_leaves=8
+)
+EDITS = st.sampled_from(["add", "change", "empty", "record", "truncate"])
+
+
+@given(st.lists(NESTED, max_size=20), st.lists(st.tuples(EDITS, st.integers(0, 99), st.integers(0, 99), NESTED)))
+def test_the_native_watch_misses_nothing_that_a_comparison_with_copies_finds(values, edits):
+    watch, items, copies, touched = pytest.importorskip("contextkit._watch").Watch(), [], [], set()
+    for edit, place, part, value in [*(("add", 0, 0, each) for each in values), *edits]:
+        at = len(items) if edit == "add" or not items else place % len(items)
+        if at == len(items) or edit == "record":
+            items[at : at + 1], copies[at : at + 1] = [[copy.deepcopy(value)]], [[value]]
+            watch.record(at, items[at])
+            touched.discard(at)
+        elif edit == "truncate":
+            del items[at:], copies[at:]
+            watch.truncate(at)
+        else:
+            inner = list(containers_in(items[at]))
+            container = inner[part % len(inner)]
+            if edit == "empty":
+                container.clear()
+            else:
+                container[part % 4 if isinstance(container, dict) else slice(-1, None)] = [copy.deepcopy(value)]
+            touched.add(at)
+        assert {at for at, item in enumerate(items) if item != copies[at]} <= set(watch.changed(items)) <= touched
 
 
 def test_a_memo_keeps_only_what_its_last_round_asked_for():
