@@ -11,6 +11,11 @@ T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 
 
+def same_objects(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many at the start of both are the very same."""
+    return next(compress(count(), map(is_not, first, second)), min(len(first), len(second)))
+
+
 class Gathered(Generic[T]):
     """What a function finds in each step, end to end. A long run has too many steps to visit them all again."""
 
@@ -41,7 +46,7 @@ class Gathered(Generic[T]):
         self._steps += steps[len(self._steps) :]
         if self._steps == steps:
             return len(steps)
-        same = next(compress(count(), map(is_not, self._steps, steps)), len(steps))
+        same = same_objects(self._steps, steps)
         self._steps[same:] = steps[same:]
         return same
 

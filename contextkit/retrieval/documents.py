@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from contextkit.history.memo import same_objects
 from contextkit.history.messages import ID_DIGITS, Block, Role
 from contextkit.history.steps import ToolUse
 from contextkit.retrieval.chunk_embeddings import ChunkEmbeddings, Wanted
@@ -102,15 +103,33 @@ class DocumentIndex:
         self._used = 0
         self._first_row: dict[str, int] = {}
         self._met: dict[Document, int] = {}
-        """`_first_row` by identity, which spares each search a visit to every document."""
+        """`_first_row` by identity, which spares a visit to the document."""
+        self._searched: list[Document] = []
+        self._firsts, self._worths = np.empty(0, np.int64), np.empty(0, np.float32)
+        """For each document of the last search. The next is mostly over the same ones."""
         self._newest: ChunkRow | None = None
 
-    def add(self, documents: Sequence[Document]) -> Ints:
-        """Returns each document's first row."""
+    def add(self, documents: Sequence[Document]) -> None:
+        self._check_rows(documents)
+        self._first_rows(documents)
+
+    def _follow(self, documents: Sequence[Document]) -> None:
+        """Make these the documents to search."""
+        same = same_objects(self._searched, documents)
+        self._check_rows(documents[same:])
+        new = documents[(same := min(same, len(self._searched))) :]
+        self._firsts = np.concatenate([self._firsts[:same], self._first_rows(new)])
+        self._worths = np.concatenate([self._worths[:same], [WORTH[each.voice] for each in new]], dtype=np.float32)
+        self._searched[same:] = new
+
+    def _check_rows(self, documents: Sequence[Document]) -> None:
         self._table.expect(partial(self._ask_about_new, documents))
         # Clean-up, or a transaction that failed around the last call, may have taken the rows away.
         if self._newest and self._newest not in self._table.of_texts([self._newest.digest]):
             self._forget()
+
+    def _first_rows(self, documents: Sequence[Document]) -> Ints:
+        """Indexes those that are new."""
         if len(self._met) > 2 * len(self._first_row) + len(documents) + _SPARE_DOCUMENTS:
             self._met.clear()
         firsts = np.fromiter(map(self._met.get, documents, repeat(-1)), np.int64, len(documents))
@@ -186,7 +205,8 @@ class DocumentIndex:
         """
         if not self._vector_only:
             expect_words(self._table, query)
-        firsts = self.add(documents)
+        self._follow(documents)
+        firsts = self._firsts
         if self._embeddings and asked:
             self._embeddings.collect(wait=True)
         latest = np.full(self._used, -1)
@@ -194,29 +214,23 @@ class DocumentIndex:
         chosen = np.sort(latest[latest >= 0])
         asks = (self._rows[firsts[chosen], 4] & int(Cue.ONLY_ASKS)).astype(np.bool_)
         return (
-            self._matches(query, documents, firsts, chosen[~asks], limit, thorough, in_view),
-            self._matches(query, documents, firsts, chosen[asks], 1, False, NOTHING),
+            self._matches(query, documents, chosen[~asks], limit, thorough, in_view),
+            self._matches(query, documents, chosen[asks], 1, False, NOTHING),
         )
 
     def _matches(
-        self,
-        query: str,
-        documents: Sequence[Document],
-        firsts: Ints,
-        chosen: Ints,
-        limit: int,
-        thorough: bool,
-        in_view: InView,
+        self, query: str, documents: Sequence[Document], chosen: Ints, limit: int, thorough: bool, in_view: InView
     ) -> Matches:
-        counts = self._rows[firsts[chosen], 5]
+        firsts = self._firsts[chosen]
+        counts = self._rows[firsts, 5]
         owners = np.repeat(chosen, counts)
-        rows = np.arange(len(owners)) + np.repeat(firsts[chosen] - (counts.cumsum() - counts), counts)
-        ids, starts, stops, lengths, cues, _ = self._rows[rows].T
-        searched = [documents[at] for at in chosen.tolist()]
+        rows = np.arange(len(owners)) + np.repeat(firsts - (counts.cumsum() - counts), counts)
+        ids, starts, stops, lengths, cues, _ = self._rows.take(rows, axis=0).T
         is_shown = np.zeros(len(ids), np.bool_)
         if in_view.whole:
-            is_shown = np.repeat(np.array([each.block.digest in in_view.whole for each in searched], np.bool_), counts)
-        worth = np.repeat(np.array([WORTH[each.voice] for each in searched], np.float32), counts)
+            shown_firsts = [self._first_row.get(digest, -1) for digest in in_view.whole]
+            is_shown = np.repeat(np.isin(firsts, shown_firsts), counts)
+        worth = np.repeat(self._worths[chosen], counts)
         worth[is_shown] *= IN_VIEW
         chunks = ChunkSet(ids, np.zeros_like(ids), lengths, cues, worth)
 
