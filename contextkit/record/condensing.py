@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from operator import attrgetter
 
 from contextkit.record.line import EDIT, NOTICE, TAG_TOKENS, Line
-from contextkit.record.lines import RARE, REPEAT, REPLY
+from contextkit.record.lines import REPEAT, REPLY
 
 LOOKS_ON_A_LINE = 12
 OWN_MEANING_TOKENS = 8
@@ -14,7 +13,7 @@ OWN_MEANING_TOKENS = 8
 
 
 def condensed(lines: Sequence[Line]) -> list[Line]:
-    return _with_looks_folded(_with_rare_lines_raised(_without_repeats(lines)))
+    return _with_looks_folded(_without_repeats(lines))
 
 
 def _without_repeats(lines: Sequence[Line]) -> list[Line]:
@@ -39,14 +38,6 @@ def _without_repeats(lines: Sequence[Line]) -> list[Line]:
         if kept[at].kind == "call":
             kept[at] = replace(kept[at], text=f"{kept[at].text} ({repeats + 1} times)")
     return kept[::-1]
-
-
-def _with_rare_lines_raised(lines: Sequence[Line]) -> list[Line]:
-    """One email sent must outlast the talk round it, or it may be sent again. One click among hundreds need not."""
-    sizes = Counter(map(attrgetter("topic"), lines))
-    return [
-        line if line.topic in ("", EDIT) else line.worth_now(line.worth + RARE / sizes[line.topic]) for line in lines
-    ]
 
 
 def _with_looks_folded(lines: Sequence[Line]) -> list[Line]:

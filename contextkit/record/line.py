@@ -1,6 +1,6 @@
 """One entry of the record, and how entries are written out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -56,6 +56,11 @@ class Line:
     @staticmethod
     def of(at: int, kind: Kind, text: str, source: str, worth: float, count: Count) -> "Line":
         return Line(at, kind, text, source, count(text) + TAG_TOKENS + ID_TOKENS * (kind == "call"), worth)
+
+
+def text_tokens(lines: Sequence[Line]) -> int:
+    """At least: without their tags and ids."""
+    return sum([line.tokens for line in lines]) - len(lines) * (TAG_TOKENS + ID_TOKENS)
 
 
 def written(lines: Iterable[Line], *, cited: tuple[Kind, ...] = ("call",)) -> str:

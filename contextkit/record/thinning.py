@@ -9,13 +9,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from operator import attrgetter
 from typing import get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
-from contextkit.record.line import Kind, Line
-from contextkit.record.lines import REPLY, USERS_WORDS
+from contextkit.record.line import EDIT, Kind, Line
+from contextkit.record.lines import RARE, REPLY, USERS_WORDS
 
 OLDEST_FADES_TO = 0.35
 LEAST_WORTH = 1.5
@@ -47,6 +47,7 @@ _COUNTED_AS: dict[Kind, tuple[str, str]] = {
 }
 
 
+Ints = NDArray[np.int64]
 Move = tuple[float, int, int]
 """What it loses, the place of a line, and that line's new size: 0 drops it, and `MERGE` gives up the gap after it."""
 
@@ -63,6 +64,26 @@ class Thinned:
     cut_words: list[Line]
 
 
+class _Columns:
+    """A long run has tens of thousands of lines and keeps a few hundred, so they are weighed in arrays."""
+
+    def __init__(self, lines: Sequence[Line]) -> None:
+        self.places = np.arange(len(lines))
+        self.at = np.fromiter([line.at for line in lines], np.int64)
+        self.tokens = np.fromiter([line.tokens for line in lines], np.int64)
+        self.kinds = np.fromiter([_KINDS[line.kind] for line in lines], np.int64)
+        self.worths = np.fromiter([line.worth for line in lines], float) + _for_rarity([line.topic for line in lines])
+        self.is_users = self.kinds == _KINDS["user"]
+        self.exchanges = np.maximum.accumulate(self.places * self.is_users)
+        """For each line, where the last message of the user's stands."""
+
+
+def _for_rarity(topics: list[str]) -> NDArray[np.float64]:
+    """One email sent must outlast the talk round it, or it may be sent again. One click among hundreds need not."""
+    shares = {topic: RARE / lines for topic, lines in Counter(topics).items()} | {"": 0, EDIT: 0}
+    return np.fromiter(map(shares.__getitem__, topics), float, len(topics))
+
+
 def thinned(
     lines: Sequence[Line],
     max_tokens: int,
@@ -77,43 +98,37 @@ def thinned(
     `page_of` gives the id that a gap between two history indexes cites. A model's notes are on no page, so a
     gap cites `notes_id` for them.
     """
-    exchanges = _exchanges(lines)
-    columns = _moves(lines, protected)
+    columns = _Columns(lines)
+    moves = _moves(columns, protected)
     first: list[Move] = []
     while True:
-        moves = chain(first, zip(*columns, strict=True))
-        sizes, merged_to, large_cut = _fitted(lines, exchanges, moves, max_tokens, most_for_words)
+        in_order = chain(first, zip(*moves, strict=True))
+        fitted, merged_to, large_cut = _fitted(lines, columns, in_order, max_tokens, most_for_words)
         if large_cut is None:
             break
         first.insert(0, (0, *large_cut[1:]))  # made first, it may spare what was dropped on the way to it
-    sizes = _without_needless_gaps(lines, sizes, exchanges, merged_to)
-    kept: list[Line | list[Line]] = []
-    gaps: dict[int, list[Line]] = {}
-    for line, size, exchange in zip(lines, sizes, exchanges, strict=True):
-        if size:
-            kept.append(line if size == line.tokens else shorten(line, size - GAP_TOKENS))
-        elif (place := max(exchange, merged_to)) in gaps:
-            gaps[place].append(line)
-        elif kept and isinstance(kept[-1], list):
-            gaps.setdefault(place, kept[-1]).append(line)
-        else:
-            kept.append(gaps.setdefault(place, [line]))
-    words = [(line, size) for line, size in zip(lines, sizes, strict=True) if line.worth >= USERS_WORDS]
+    sizes = _without_needless_gaps(columns, fitted, merged_to)
+    is_cut, are_words = (sizes > 0) & (sizes < columns.tokens), columns.worths >= USERS_WORDS
+    kept = {
+        at: shorten(lines[at], int(sizes[at]) - GAP_TOKENS) if is_cut[at] else lines[at]
+        for at in np.flatnonzero(sizes).tolist()
+    }
+    for dropped in _gaps(columns, sizes, merged_to):
+        start, end = lines[dropped[0]].at, lines[dropped[-1]].at
+        is_merged = columns.exchanges[dropped[0]] <= merged_to
+        kept[int(dropped[0])] = _gap(start, columns.kinds[dropped], is_merged, page_of(start, end), notes_id)
     return Thinned(
-        [
-            each if isinstance(each, Line) else _gap(each, each is gaps.get(merged_to), page_of, notes_id)
-            for each in kept
-        ],
-        [line for line, size in words if not size],
-        [line for line, size in words if 0 < size < line.tokens],
+        [kept[at] for at in sorted(kept)],
+        [lines[at] for at in np.flatnonzero(are_words & (sizes == 0)).tolist()],
+        [lines[at] for at in np.flatnonzero(are_words & is_cut).tolist()],
     )
 
 
 def _fitted(
-    lines: Sequence[Line], exchanges: Sequence[int], moves: Iterable[Move], max_tokens: int, most_for_words: int
-) -> tuple[list[int], int, Move | None]:
+    lines: Sequence[Line], columns: _Columns, moves: Iterable[Move], max_tokens: int, most_for_words: int
+) -> tuple[Ints, int, Move | None]:
     """Each line's size, the exchange up to which gaps are merged, and the last move if it cut a great deal."""
-    sizes = [line.tokens for line in lines]
+    sizes, exchanges = columns.tokens.tolist(), columns.exchanges.tolist()
     total, has_gap, merged_to = sum(sizes) + GAP_TOKENS, set[int](), -1
     large_cut = None
     for worth, at, to_tokens in moves:
@@ -133,60 +148,55 @@ def _fitted(
             if not to_tokens and exchange > merged_to and exchange not in has_gap:
                 total += GAP_TOKENS
                 has_gap.add(exchange)
-    return sizes, merged_to, large_cut
+    return np.fromiter(sizes, np.int64), merged_to, large_cut
 
 
-def _without_needless_gaps(lines: Sequence[Line], sizes: list[int], exchanges: list[int], merged_to: int) -> list[int]:
+def _without_needless_gaps(columns: _Columns, sizes: Ints, merged_to: int) -> Ints:
     """What is no longer than its gap would be stays."""
-    tokens, size, exchange = (
-        np.array([line.tokens for line in lines], int),
-        np.array(sizes, int),
-        np.array(exchanges, int),
-    )
-    dropped = np.bincount(exchange, tokens * (size == 0))
-    stays = (size == 0) & (exchange > merged_to) & (dropped[exchange] <= GAP_TOKENS)
-    return list(np.where(stays, tokens, size).tolist())
+    tokens, exchanges = columns.tokens, columns.exchanges
+    dropped = np.bincount(exchanges, tokens * (sizes == 0))
+    return np.where((sizes == 0) & (exchanges > merged_to) & (dropped[exchanges] <= GAP_TOKENS), tokens, sizes)
 
 
-def _exchanges(lines: Sequence[Line]) -> list[int]:
-    """For each line, where the last message of the user's stands."""
-    starts = [0]
-    for at, line in enumerate(lines):
-        starts.append(at if line.kind == "user" else starts[-1])
-    return starts[1:]
+def _gaps(columns: _Columns, sizes: Ints, merged_to: int) -> list[Ints]:
+    """The places of the lines in each. An exchange's gap joins the one before it if no line stays between them."""
+    dropped, stayed = np.flatnonzero(sizes == 0), np.cumsum(sizes != 0)
+    if not len(dropped):
+        return []
+    opens = np.flatnonzero(np.diff(np.maximum(columns.exchanges[dropped], merged_to), prepend=-1))
+    return np.split(dropped, opens[1:][np.diff(stayed[dropped[opens]]) > 0])
 
 
-def _moves(lines: Sequence[Line], protected: Collection[tuple[int, Kind]]) -> tuple[list[float], list[int], list[int]]:
-    """The least loss first. In columns, since a long run has tens of thousands."""
-    places = np.arange(len(lines))
-    at, tokens, worth = (np.fromiter(map(attrgetter(name), lines), float) for name in ("at", "tokens", "worth"))
-    kinds = np.fromiter(map(_KINDS.__getitem__, map(attrgetter("kind"), lines)), int)
-    is_users = kinds == _KINDS["user"]
-    by_age = OLDEST_FADES_TO + (1 - OLDEST_FADES_TO) * places / len(lines)
-    fade, standing = by_age.copy(), np.zeros(len(lines))
+def _moves(columns: _Columns, protected: Collection[tuple[int, Kind]]) -> tuple[list[float], list[int], list[int]]:
+    """The least loss first, in columns."""
+    places, tokens, kinds, is_users = columns.places, columns.tokens, columns.kinds, columns.is_users
+    by_age = OLDEST_FADES_TO + (1 - OLDEST_FADES_TO) * places / len(places)
+    fade, standing = by_age.copy(), np.zeros(len(places))
     fade[places[is_users][:1]] = 1  # the opening request says what all the rest is for
     for index, kind in protected:
-        standing[(at == index) & (kinds == _KINDS[kind])] = 2 * USERS_WORDS
-    choices = [(places, 2 * standing + worth * fade, 0), (places[is_users | (places == 0)], GAP_WORTH * by_age, MERGE)]
+        standing[(columns.at == index) & (kinds == _KINDS[kind])] = 2 * USERS_WORDS
+    choices = [
+        (places, 2 * standing + columns.worths * fade, 0),
+        (places[is_users | (places == 0)], GAP_WORTH * by_age, MERGE),
+    ]
     choices += [
         (places[(kinds == _KINDS[kind]) & (tokens > WORTH_CUTTING * size)], standing + share * REPLY * fade, size)
         for kind, cuts in SHORTER.items()
         for size, share in cuts
     ]
-    columns = [(losses[chosen], chosen, np.full(len(chosen), size)) for chosen, losses, size in choices]
-    losses, chosen, sizes = map(np.concatenate, zip(*columns, strict=True))
+    parts = [(losses[chosen], chosen, np.full(len(chosen), size)) for chosen, losses, size in choices]
+    losses, chosen, sizes = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort((sizes, chosen, losses))
     return losses[order].tolist(), chosen[order].tolist(), sizes[order].tolist()
 
 
-def _gap(dropped: Sequence[Line], is_merged: bool, page_of: Callable[[int, int], str], notes_id: str) -> Line:
-    numbers = Counter(map(attrgetter("kind"), dropped))
+def _gap(at: int, kinds: Ints, is_merged: bool, page: str, notes_id: str) -> Line:
+    numbers = dict(zip(_KINDS, np.bincount(kinds, minlength=len(_KINDS)).tolist(), strict=True))
     counted = ", ".join(
         f"{numbers[kind]:,} {names[numbers[kind] > 1]}" for kind, names in _COUNTED_AS.items() if numbers[kind]
     )
     where = (
         " here and between the next messages, which were dealt with at the time" if is_merged else " of this exchange"
     )
-    page = page_of(dropped[0].at, dropped[-1].at)
     cited = f": {page}{f', the notes in {notes_id}' * bool(numbers['note'])}" if page else ""
-    return Line(dropped[0].at, "gap", f"[… left out{where}: {counted}{cited}]", "", GAP_TOKENS, 0)
+    return Line(at, "gap", f"[… left out{where}: {counted}{cited}]", "", GAP_TOKENS, 0)

@@ -18,7 +18,7 @@ from contextkit.planning.loops import ADVICE
 from contextkit.planning.proposal import Proposal
 from contextkit.record.calls import LASTING
 from contextkit.record.condensing import condensed
-from contextkit.record.line import Line, written
+from contextkit.record.line import Line, text_tokens, written
 from contextkit.record.lines import Recorder, lines_of
 from contextkit.record.pages import PAGE_MESSAGES, index_of, pages_of
 from contextkit.record.shortening import shortened
@@ -32,6 +32,8 @@ WORDS_MAY_TAKE = 1.33
 WORDS_OF_CEILING = 0.85
 LEAST_GROWTH = 0.3
 """What a thinned record may grow by before it is thinned again, as a share of its room."""
+HOPELESS = 3
+"""Lines that would fill the request this many times over are thinned without first being written out and counted."""
 REQUESTED_KEEPS = 0.6
 """A compaction that was asked for must gain something, even where all that leaves is talk."""
 STATE_SHARE = 0.25
@@ -61,9 +63,12 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
     held = () if afresh else before.record
     since = held[-1].stop if held else 0
     new = [*_lines(draft, since, notes), *_closings(proposal, draft, held)]
-    record = (*held, _segment(draft, new, is_first=not held)) if new else held
+    record, held_tokens = held, sum(count(segment.text) for segment in held)
+    tokens = held_tokens + text_tokens(new)
+    if tokens <= HOPELESS * max(draft.room, 0):
+        record = (*held, _segment(draft, new, is_first=not held)) if new else held
+        tokens = sum(count(segment.text) for segment in record)
 
-    held_tokens, tokens = (sum(count(segment.text) for segment in each) for each in (held, record))
     live = [line for line in _protected(draft) if line.tokens > REPEATED_TOKENS and line.at < draft.view.start]
     budget, ceiling = budgets_of(draft).record, budgets_of(draft).record_ceiling
     room = budget + sum(line.tokens for line in (*_notes(notes, draft), *live) if line.kind != "reply")
@@ -83,10 +88,13 @@ def write(draft: Draft, proposal: Proposal) -> Draft:
     )
     draft = draft.changed(squeezed=spare < min(target, tokens))
     known_page = before.record[0].page if before.record else ""
-    return _thinned(draft, notes, min(target, most, spare), min(max(for_words, target), spare), known_page)
+    lines = _lines(draft, 0, notes) if held else new
+    return _thinned(draft, lines, notes, min(target, most, spare), min(max(for_words, target), spare), known_page)
 
 
-def _thinned(draft: Draft, notes: Sequence[Entry], target: int, for_words: int, known_page: str) -> Draft:
+def _thinned(
+    draft: Draft, lines: Sequence[Line], notes: Sequence[Entry], target: int, for_words: int, known_page: str
+) -> Draft:
     given, count = draft.given, draft.given.count
     pages = pages_of(_as_recorded(draft, 0, draft.view.start), count, given.memo) if given.can_store else {}
 
@@ -100,7 +108,7 @@ def _thinned(draft: Draft, notes: Sequence[Entry], target: int, for_words: int, 
         return cut(line, max_tokens, count, bool(pages))
 
     cut = given.memo.of(_shortened)
-    lines, heading = _lines(draft, 0, notes), count(HEADING + HOW_TO_RECALL) + 12
+    heading = count(HEADING + HOW_TO_RECALL) + 12
     protected = {(line.at, line.kind) for line in _protected(draft)}
     if not draft.view.squeezed:  # the newest notes have only just been paid for
         protected |= {(line.at, line.kind) for line in _notes(notes, draft)[-1:]}
