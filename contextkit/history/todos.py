@@ -34,6 +34,11 @@ class TodoUpdate(NamedTuple):
     items: tuple[TodoItem, ...]
     is_whole: bool
 
+    @property
+    def stands_alone(self) -> bool:
+        """Nothing before it matters any more."""
+        return self.is_whole and all(item.text for item in self.items)
+
 
 def todo_items(use: ToolUse) -> tuple[TodoItem, ...]:
     """The items that one call wrote, updated or listed."""

@@ -86,6 +86,7 @@ def last_uses(steps: Sequence[Step], horizon_steps: int, memo: Memo) -> Uses:
 def todos(steps: Sequence[Step], memo: Memo) -> list[Entry]:
     """The agent's list, whole. One that a tool printed is tool output, and stays out."""
     written = memo.gathered(_todo_updates).over(steps)
+    del written[: next((at for at in reversed(range(len(written))) if written[at][1].stands_alone), 0)]
     return [
         Entry(section=section, text=clipped(item.text, TODO_CHARS), source="", at=written[-1][0], status="todo")
         for item in updated(update for _, update in written)
