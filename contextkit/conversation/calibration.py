@@ -18,7 +18,7 @@ from contextkit.wire.outcomes import ProviderOutcome
 CLAUDE_VERSION = re.compile(r"claude\D{0,12}(\d)(?:[-.](\d)(?!\d))?")
 NEW_CLAUDE_TOKENIZER = (4, 7)
 
-# docs/reference/tokens.md derives the margins from recorded usage.
+# docs/figures/cost.md derives the margins from recorded usage.
 ANCHOR_MARGIN = 0.02
 CHANGE_MARGIN = 0.25
 PRIOR_MARGIN = 0.08

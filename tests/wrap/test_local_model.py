@@ -1,4 +1,4 @@
-"""A real model behind a real server. docs/reference/wrap.md says how to start one."""
+"""A real model behind a real server. docs/reference/design.md says how to start one."""
 
 import json
 import os
