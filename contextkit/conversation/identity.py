@@ -45,10 +45,12 @@ class Fit(IntEnum):
 
     FORK = 0
     LATER = 1
-    NEXT_BY_REPLY = 2
-    NEXT_BY_SYSTEM = 3
-    NEXT = 4
-    EQUAL = 5
+    NEXT_BUT_FOR_REPLY = 2
+    """Some hosts rework a reply before they send it back, as by removing its thinking."""
+    NEXT_BY_REPLY = 3
+    NEXT_BY_SYSTEM = 4
+    NEXT = 5
+    EQUAL = 6
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class Trail:
     """The keys of the lists that the next request may extend, where the anchor will not find it."""
     can_repeat: bool
     is_opening: bool
+    is_short: bool
 
     @staticmethod
     def of(identity: Identity, caller: CallerHistory, system: str, echo: str, *, has_cut: bool) -> "Trail":
@@ -121,7 +124,8 @@ class Trail:
         )
         after = replace(identity, is_known=True, opening=opening, anchor=anchor, is_settled=is_settled)
         can_repeat = bool(lists) and any(message.role == "assistant" for message in caller.messages)
-        return Trail(after, keys[-1], system, tuple(lists), can_repeat, opening == length)
+        is_short = bool(lists) and _is_short(caller.messages)
+        return Trail(after, keys[-1], system, tuple(lists), can_repeat, opening == length, is_short)
 
     def write(self, store: Store, before: Identity) -> None:
         if (anchor := self.identity.anchor) and anchor != before.anchor:
@@ -133,6 +137,8 @@ class Trail:
         """An opening that has been answered, and comes again, is another conversation's."""
         systems = [self.system, *([""] if _says_more_than_a_greeting(reply) else [])]
         keys = [_next_key(each, system, reply) for each in self.lists for system in systems]
+        if reply and not self.is_short:
+            keys += [_reworked_key(each, self.system) for each in self.lists]
         if self.can_repeat and not (reply and self.is_opening):
             keys += [_same_key(each, self.system) for each in self.lists]
         store.handles.drop_passing(self.identity.id)
@@ -151,11 +157,13 @@ def recognise(store: Store, caller: CallerHistory, system: str, own_pins: Sequen
     best = rivals[0]
     if best.fit == Fit.FORK:
         return _fork(store, caller, spans, rivals[:MOST_RIVALS])
+    if best.fit == Fit.NEXT_BUT_FOR_REPLY and (rivals[1:] or _steering(store, best.found.conversation)):
+        return _in_doubt(store, rivals[:MOST_RIVALS])
     if best.fit == Fit.LATER:
         if older := _of_format_1(store, caller, spans, best.depth):
             return Recognised(older)
-        is_short = best.depth < SETTLING_MESSAGES and not _cannot_be_chance(caller.messages[: best.depth], 0)
-        if is_short and best.depth < spans[-1][0]:  # an opening, and then turns that nobody has seen
+        # An opening, and then turns that nobody has seen.
+        if _is_short(caller.messages[: best.depth]) and best.depth < spans[-1][0]:
             return _in_doubt(store, rivals[:MOST_RIVALS])
     return _among(store, caller, rivals, own_pins)
 
@@ -185,6 +193,7 @@ def _claims(store: Store, caller: CallerHistory, system: str, spans: list[tuple[
     before_last = spans[-2][1] if spans[1:] else 0
     reply = caller.messages[start:stop]
     passing = {_same_key(keys[depth], system): (Fit.LATER, depth) for depth in range(1, length) if depth != start} | {
+        _reworked_key(keys[start], system): (Fit.NEXT_BUT_FOR_REPLY, start),
         _next_key(keys[start], "", reply): (Fit.NEXT_BY_REPLY, start),
         _next_key(keys[start], system, ()): (Fit.NEXT_BY_SYSTEM, start),
         _next_key(keys[start], system, reply): (Fit.NEXT, start),
@@ -288,6 +297,10 @@ def _telling_depth(messages: Sequence[Message], opening: int) -> int:
     return 0
 
 
+def _is_short(messages: Sequence[Message]) -> bool:
+    return len(messages) < SETTLING_MESSAGES and not _cannot_be_chance(messages, 0)
+
+
 def _cannot_be_chance(messages: Sequence[Message], opening: int) -> bool:
     own = messages[opening:]
     return _has_random_id(own) or sum(len(each.text) for each in own if each.role == "assistant") >= TELLING_CHARS
@@ -304,6 +317,10 @@ def _says_more_than_a_greeting(reply: Sequence[Message]) -> bool:
 
 def _next_key(history: str, system: str, reply: Sequence[Message]) -> str:
     return reply_key(link(history, "next", system), reply)
+
+
+def _reworked_key(history: str, system: str) -> str:
+    return link(history, "reworked", system)
 
 
 def _same_key(history: str, system: str) -> str:

@@ -18,6 +18,7 @@ from contextkit.conversation.history import root_of
 from contextkit.conversation.identity import Identity
 from contextkit.wire.values import fingerprint
 from tests.context.guarantees import id_of
+from tests.support.command import run
 
 SEEDS = range(int(os.environ.get("CONTEXTKIT_EXAMPLES", 4)))
 PRICES = "The price list says that a blue kettle costs 41 pounds."
@@ -179,6 +180,23 @@ def test_a_wrapped_client_knows_conversations_by_system_text_or_reply_and_warns_
     ]
     assert seen == [{"Ann"}, {"Bob"}, set(), set()]
     assert caplog.text.count("conversation=") == 2
+
+
+def test_a_host_that_reworks_replies_keeps_to_one_conversation(tmp_path):
+    workers, history, stored = Workers(tmp_path), [user("Hi")], []
+    for turn in range(12):
+        workers.ask(request(history), model(f"<think>Well.</think>Answer {turn}."), worker=turn % 2)
+        history += [model(f"Answer {turn}."), user(f"Question {turn}.")]
+        stored.append(len(json.loads(run("inspect", "--list", "--json", "--root", tmp_path)[1])["conversations"]))
+    assert stored == [1, 2, 3, 4, *[5] * 8]  # a short history could be anyone's
+
+
+def test_another_reply_to_a_long_opening_gets_none_of_its_pins(tmp_path, caplog):
+    workers, opening = Workers(tmp_path), TALK[:5]
+    workers.ask(request(opening), model("Yes."))[0].pin("Ann")
+    assert pins_in(workers.ask(request([*opening, model("No."), user("Bob")]), model("Fine."))[1]) == set()
+    assert "conversation=" in caplog.text
+    assert pins_in(workers.ask(request([*opening, model("Yes."), user("Ann")]), model("Fine."))[1]) == {"Ann"}
 
 
 def with_call_id(id):
