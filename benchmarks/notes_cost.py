@@ -29,13 +29,17 @@ WORDS_PER_WORD = 1.5  # a plain word has fewer tokens than one of a real note, w
 SECTIONS = ("done", "findings", "findings", "decisions", "ruled_out")
 
 
+def is_extended(seen: Seen) -> bool:
+    return sum(message["role"] != "system" for message in seen.history) > 1
+
+
 class Model:
     def __init__(self, sums: Counter[str]) -> None:
         self._sums, self._prefixes, self._chance = sums, set[int](), random.Random(0)
 
     def __call__(self, seen: Seen) -> str:
         budget = BUDGET.search("\n".join(texts(seen.history[-1])))
-        kind = "own" if not budget else "extended" if seen.tools else "stand_alone"
+        kind = "own" if not budget else "extended" if is_extended(seen) else "stand_alone"
         sent, cached = self._sizes(seen.body)
         self._sums.update({f"{kind} requests": 1, f"{kind} input": sent, f"{kind} cached": cached})
         if not budget:
@@ -58,7 +62,7 @@ class Model:
         return sent, cached
 
     def _notes(self, seen: Seen, notes: int, words: int) -> str:
-        if seen.tools:
+        if is_extended(seen):
             said = (each for each in seen.history[1:-1] if each["role"] != "system")
             read = "\n".join(text for text in texts([*said]) if "<context_" not in text and "contextkit" not in text)
         else:
